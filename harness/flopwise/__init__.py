@@ -1,0 +1,1 @@
+"""Checked timings of scientific kernels on CPUs and GPUs."""
