@@ -1,0 +1,70 @@
+"""The rows that a report is drawn from. The caller fills them; nothing here reads a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    """One verified case on one machine."""
+
+    machine: str
+    """Label of the result file's machine. Files that are to be told apart need different labels."""
+    device: str
+    """The CPU or GPU model that did the work."""
+    own: bool = False
+    """Whether this is the user's own run, and not a bundled one."""
+
+    case: str
+    """The whole case name, without Google Benchmark's suffixes."""
+    kernel: str
+    workload: str
+    precision: str
+    backend: str
+    ranks: int = 1
+    options: Mapping[str, str] = field(default_factory=dict)
+    """The key:value parts of the case name that follow `ranks`, in their order."""
+    scaling: str = ""
+    """`weak` or `strong`: whether the work grows with the ranks. Empty where it is not known."""
+
+    threads: int = 1
+    gpus: int = 0
+    """Distinct devices. Fewer than `ranks` means that ranks shared a GPU."""
+
+    unit: str
+    """What an item is, in the plural: `atoms`, `cells`."""
+    items_per_second: float
+    low: float
+    high: float
+    """`low` and `high` are the slowest and the fastest sample of `items_per_second`."""
+    seconds: float
+    """Time of one iteration."""
+
+    ceiling: str = ""
+    ceiling_fraction: float | None = None
+    check_error: float | None = None
+    check_limit: float | None = None
+    fits_in_cache: bool = False
+
+    definition_hash: str = ""
+    revision: int | None = None
+
+    stages: Mapping[str, float] = field(default_factory=dict)
+    """Seconds per iteration by stage: NAME for each `stage_NAME_seconds`."""
+    extras: Mapping[str, float] = field(default_factory=dict)
+    """The row's other numbers by field name, such as `bytes_per_second` and `exposed_seconds`."""
+
+    @property
+    def shares_gpu(self) -> bool:
+        return self.backend != "cpu" and 0 < self.gpus < self.ranks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Omission:
+    """A case that gave no timing."""
+
+    machine: str
+    case: str
+    reason: str
+    failed: bool = False
+    """Whether it was wrong or crashed, and not merely skipped."""
