@@ -1,0 +1,143 @@
+"""Reads a file as people save it: compressed or not, in any common encoding and line ending."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import stat
+import zlib
+from pathlib import Path
+
+from flopwise.errors import InputError
+
+# Scientific text shrinks 5 to 30 times. What grows far beyond that is built to fill the memory.
+MAX_EXPANSION = 200
+ALWAYS_EXPANDED_BYTES = 128 << 20
+
+_BLOCK_BYTES = 1 << 24
+_SNIFF_BYTES = 4096
+_BYTE_ORDER_MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# What copying from a web page or a PDF leaves behind, and the end-of-file mark of DOS.
+_PLAIN_CHARACTERS = {"\ufeff": "", "\u200b": "", "\u00a0": " ", "\u2212": "-", "\x1a": ""}
+
+
+def error_at(path: Path, line: int | None, cause: str) -> InputError:
+    """The error for a fault in a file. Lines count from 1."""
+    return InputError(f"{path}: {cause}" if line is None else f"{path}, line {line}: {cause}")
+
+
+def quoted(text: bytes, limit: int = 40) -> str:
+    """A piece of a file, made short and safe for a terminal."""
+    shown = text.strip()
+    return ascii(shown[:limit].decode("latin-1") + ("..." if len(shown) > limit else ""))
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with LF line ends."""
+    return decode(path, read_bytes(path))
+
+
+def read_bytes(path: Path) -> bytes:
+    """The file's contents, unpacked if they are gzip, bzip2 or xz, whatever the file's name."""
+    limit_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3
+    too_big = f"the file is over {limit_bytes >> 20} MiB, a third of this machine's memory"
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise error_at(path, None, "this is a folder, not a file")
+        if not (stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
+            raise error_at(path, None, "this is not a regular file")
+        if status.st_size > limit_bytes:
+            raise error_at(path, None, too_big)
+        with path.open("rb") as stream:
+            data = _read_at_most(stream, limit_bytes)
+    except OSError as error:
+        raise error_at(path, None, f"cannot read the file: {error.strerror}") from error
+    if data is None:
+        raise error_at(path, None, too_big)
+    return _unpack(path, data, limit_bytes)
+
+
+def decode(path: Path, data: bytes) -> str:
+    """Text with LF line ends, from UTF-8, UTF-16, UTF-32 or Latin-1 bytes."""
+    if encoding := _wide_encoding(data):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError as error:
+            cause = f"the {encoding.upper()} text is cut off or damaged at byte {error.start}"
+            raise error_at(path, None, cause) from error
+    else:
+        data = data.removeprefix(codecs.BOM_UTF8)
+        try:
+            text = data.decode("utf-8")
+        except UnicodeDecodeError:
+            text = data.decode("latin-1")
+    for character, plain in _PLAIN_CHARACTERS.items():
+        text = text.replace(character, plain)
+    if "\r" in text:
+        # CR CR LF is what a second conversion to Windows line ends makes.
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if (null := text.find("\0")) >= 0:
+        line = text.count("\n", 0, null) + 1
+        raise error_at(path, line, "a NUL byte: the file is not text, or it is damaged")
+    if not text or text.isspace():
+        raise error_at(path, None, "the file is empty")
+    return text
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows in its ASCII characters: every other byte is zero.
+    head = data[:_SNIFF_BYTES]
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) > 0.4 * len(head) and min(even, odd) < 0.01 * len(head):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def _read_at_most(stream: io.BufferedIOBase, limit_bytes: int) -> bytes | None:
+    """The whole stream, or None as soon as it proves longer than the limit."""
+    contents = io.BytesIO()
+    while block := stream.read(_BLOCK_BYTES):
+        if contents.tell() + len(block) > limit_bytes:
+            return None
+        contents.write(block)
+    return contents.getvalue()
+
+
+def _unpack(path: Path, data: bytes, limit_bytes: int) -> bytes:
+    stream: io.BufferedIOBase
+    if data.startswith(b"\x1f\x8b"):
+        name, stream = "gzip", gzip.GzipFile(fileobj=io.BytesIO(data))
+    elif data.startswith(b"BZh") and data[4:10] == b"1AY&SY":
+        name, stream = "bzip2", bz2.BZ2File(io.BytesIO(data))
+    elif data.startswith(b"\xfd7zXZ\0"):
+        name, stream = "xz", lzma.LZMAFile(io.BytesIO(data))
+    elif data.startswith(b"PK\x03\x04"):
+        raise error_at(path, None, "this is a zip archive: unpack it first")
+    else:
+        return data
+    limit_bytes = min(limit_bytes, max(ALWAYS_EXPANDED_BYTES, MAX_EXPANSION * len(data)))
+    try:
+        with stream:
+            unpacked = _read_at_most(stream, limit_bytes)
+    except EOFError as error:
+        raise error_at(path, None, f"the {name} data is cut off") from error
+    except (OSError, zlib.error, lzma.LZMAError) as error:
+        raise error_at(path, None, f"the {name} data is damaged: {error}") from error
+    if unpacked is None:
+        cause = (
+            f"{len(data):,} bytes of {name} data expand past the limit of {limit_bytes >> 20} MiB; "
+            "if the file really is that large, unpack it first"
+        )
+        raise error_at(path, None, cause)
+    return unpacked
