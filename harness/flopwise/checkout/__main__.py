@@ -1,0 +1,58 @@
+"""Prepares what the command needs, and then becomes that command."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+from flopwise.checkout import checks, interpreter, system
+from flopwise.checkout.build import Build
+from flopwise.checkout.process import SetupError, say
+from flopwise.checkout.tree import Tree
+
+_START_CLI = "import sys; sys.argv[0] = 'flopwise'; from flopwise.cli import main; sys.exit(main())"
+
+
+def needs_binaries(arguments: list[str]) -> bool:
+    """Only commands known to launch a binary wait for a build: a typing error should not."""
+    if not arguments or {"--help", "-h"}.intersection(arguments):
+        return False
+    if arguments[0] == "gate":
+        return any(word.partition("=")[0] == "--against" for word in arguments)
+    return arguments[0] in {"run", "eval", "doctor", "scale"}
+
+
+def launch(tree: Tree, arguments: list[str]) -> int:
+    if tree.is_checkout and arguments[:1] == ["test"]:
+        return checks.main(tree, arguments[1:])
+
+    builds = tree.is_checkout and needs_binaries(arguments) and not os.getenv("FLOPWISE_BIN_DIR")
+    build = Build(tree)
+    python = interpreter.find(tree)
+    needs = (*(system.BUILD if builds else ()), *(() if python else system.VENV))
+    unseen = system.provide(tree, needs, libraries_known=build.is_configured())
+    python = python or interpreter.install(tree)
+    if builds:
+        build.configure(tests=not system.missing(system.TEST), unseen=unseen)
+        build.compile("flopwise-binaries")
+        os.environ["FLOPWISE_BIN_DIR"] = str(build.binaries)
+    os.execv(python, [python, "-P", "-c", _START_CLI, *arguments])
+
+
+def main() -> int:
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        # An ignored signal (nohup) has to stay ignored, here and in the command.
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
+    try:
+        return launch(Tree(Path(__file__).resolve().parents[3]), sys.argv[1:])
+    except (SetupError, OSError) as error:
+        say(str(error))
+        return 2
+    except KeyboardInterrupt:
+        say("interrupted. The same command carries on from here.")
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())
