@@ -10,8 +10,6 @@ from flopwise.checkout.build import Build
 from flopwise.checkout.process import SetupError, say
 from flopwise.checkout.tree import Tree
 
-_START_CLI = "import sys; sys.argv[0] = 'flopwise'; from flopwise.cli import main; sys.exit(main())"
-
 
 def needs_binaries(arguments: list[str]) -> bool:
     """Only commands known to launch a binary wait for a build: a typing error should not."""
@@ -33,10 +31,10 @@ def launch(tree: Tree, arguments: list[str]) -> int:
     unseen = system.provide(tree, needs, libraries_known=build.is_configured())
     python = python or interpreter.install(tree)
     if builds:
-        build.configure(tests=not system.missing(system.TEST), unseen=unseen)
+        build.configure(unseen=unseen)
         build.compile("flopwise-binaries")
         os.environ["FLOPWISE_BIN_DIR"] = str(build.binaries)
-    os.execv(python, [python, "-P", "-c", _START_CLI, *arguments])
+    return os.execv(python, [python, "-P", "-m", "flopwise", *arguments])
 
 
 def main() -> int:

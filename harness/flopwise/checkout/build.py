@@ -46,6 +46,13 @@ def find_nvcc() -> str | None:
     return next(filter(None, (shutil.which(choice) for choice in choices if choice)), None)
 
 
+def _cards() -> list[str]:
+    """Tells one set of GPU models from another without nvidia-smi, which can take seconds."""
+    files = Path("/proc/driver/nvidia/gpus").glob("*/information")
+    models = {name for file in files for name in re.findall(r"Model:\s*(.+)", _read(file))}
+    return sorted(models) or (["unknown"] if Path("/dev/nvidiactl").exists() else [])
+
+
 class Build:
     """One preset's build folder. A stamp in it records a finished configuration."""
 
@@ -88,16 +95,20 @@ class Build:
             and (not tests or self._cached("FLOPWISE_TESTS") == "ON")
         )
 
-    def _record(self, host: object, *, finished: bool) -> None:
-        self._stamp.write_text(json.dumps({"host": host, "finished": finished}))
+    def _suits_cards(self, architectures: str | None) -> bool:
+        if architectures:
+            return architectures == self._cached("CMAKE_CUDA_ARCHITECTURES")
+        # A login node has no GPU, and must not undo the build for the compute nodes.
+        return _cards() in ([], self._stamped().get("cards"))
 
-    def configure(self, *, tests: bool, unseen: Sequence[system.Need]) -> None:
+    def configure(self, *, tests: bool = False, unseen: Sequence[system.Need]) -> None:
         """`unseen` are the libraries to blame if CMake fails."""
         architectures = os.getenv("CUDAARCHS")
         with self._tree.lock() as lock:
-            same_cards = architectures in {None, "", self._cached("CMAKE_CUDA_ARCHITECTURES")}
-            if self.is_configured(tests=tests) and same_cards:
+            if self.is_configured(tests=tests) and self._suits_cards(architectures):
                 return
+            # Where GoogleTest is at hand, a later `test` or plain `ctest` finds all in place.
+            tests = tests or not system.missing(system.TEST)
             host, before = self._host(), self._stamped().get("host", {})
             changed = [key for key in before if before[key] != host.get(key)]
             say(f"configuring {self.folder}")
@@ -116,7 +127,7 @@ class Build:
             attempts = [["--fresh"]] if changed else [[], ["--fresh"]] if has_cache else [[]]
             if not any(run(command + more, cwd=self._tree.root, lock=lock) for more in attempts):
                 raise SetupError(self._why_unconfigured(unseen))
-            self._record(host, finished=True)
+            self._stamp.write_text(json.dumps({"host": host, "cards": _cards(), "finished": True}))
         if not self.has_cuda():
             why = "it is switched off or does not work" if nvcc else "no toolkit (nvcc) was found"
             say(f"building for the CPU only, without CUDA: {why}")
@@ -139,5 +150,5 @@ class Build:
         with self._tree.lock() as lock:
             if not run_ninja(command, lock):
                 # A library may have gone: look for the packages again next time.
-                self._record(self._stamped().get("host", {}), finished=False)
+                self._stamp.write_text(json.dumps(self._stamped() | {"finished": False}))
                 raise SetupError("the build failed (the compiler's message is above)")

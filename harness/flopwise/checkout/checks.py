@@ -58,7 +58,7 @@ class Checks:
         self._python = python
 
     def step(self, name: str) -> Callable[[], bool]:
-        return {
+        steps: dict[str, Callable[[], bool]] = {
             "build": self._compile,
             "ctest": self._ctest,
             "pytest": self._pytest,
@@ -66,7 +66,8 @@ class Checks:
             "clang-tidy": partial(self._clang, name, system.TIDY, self._tidy),
             "ruff": partial(self._lint, ["ruff", "check"], ["ruff", "format", "--diff"]),
             "mypy": partial(self._lint, ["mypy"]),
-        }[name]
+        }
+        return steps[name]
 
     def _run(self, command: Command) -> bool:
         return run(command, cwd=self._tree.root, to=1)

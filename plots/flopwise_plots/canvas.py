@@ -1,0 +1,160 @@
+"""The style and the parts that all figures share.
+
+Figures are laid out by hand, in inches from the top left. matplotlib's layout engines draw
+everything several times over, and the report follows every run, so it has to be quick.
+"""
+
+import contextlib
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+
+from flopwise_plots.charts import Chart, Panel
+from flopwise_plots.text import one_line
+
+# Okabe and Ito's palette, which holds up under the common kinds of colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000")
+INK, GREY, RULE = "#1a1a1a", "#5c5c5c", "#d9d9d9"
+MARGIN = 0.15
+HEADING = 0.5
+"""The height of a figure's title and key."""
+PANEL_TITLE = 0.4
+FOOTNOTE = 0.17
+
+_PNG_DPI = 120
+_STYLE: dict[Any, Any] = {
+    "font.size": 8.5,
+    "text.color": INK,
+    "text.parse_math": False,  # A $ in a name from a file is a dollar sign.
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": RULE,
+    "grid.linewidth": 0.5,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "flopwise",  # The same data gives the same file.
+    **{f"{axis}tick.color": GREY for axis in "xy"},
+    **{f"{axis}tick.labelsize": 7.5 for axis in "xy"},
+    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
+}
+
+
+@contextlib.contextmanager
+def style() -> Iterator[None]:
+    """The report's look, whatever the user's matplotlibrc says."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The SVG still has the letter.
+        yield
+
+
+def width_of(text: str, size: float, *, bold: bool = False) -> float:
+    font = FontProperties(size=size, weight="bold" if bold else "normal")
+    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]) / 72
+
+
+def fitted(text: str, width: float, size: float, *, bold: bool = False) -> str:
+    limit = min(len(text), 200)
+    while True:
+        short = one_line(text, limit)
+        excess = width_of(short, size, bold=bold) / width
+        if excess <= 1 or limit <= 5:
+            return short
+        limit = max(5, min(limit - 1, int(limit / excess)))
+
+
+def precisions_of(chart: Chart) -> list[str]:
+    return sorted({point.source.precision for point in chart.points})
+
+
+def look(precision: str) -> tuple[str, str]:
+    """A precision's colour and marker, the same in every figure."""
+    looks = {"fp32": (COLOURS[0], "o"), "fp64": (COLOURS[1], "s")}
+    return looks.get(precision, (COLOURS[2], "D"))
+
+
+def log_ticks(low: float, high: float, most: int) -> list[float]:
+    """The finest round values between `low` and `high` that number at most `most`."""
+    decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    ticks: list[float] = []
+    for steps, stride in [((1, 2, 5), 1), ((1, 3), 1), *(((1,), n) for n in (1, 2, 3, 6, 12, 24))]:
+        values = (
+            step * 10.0**decade for decade in decades if not decade % stride for step in steps
+        )
+        ticks = [value for value in values if low <= value <= high]
+        if len(ticks) <= most:
+            break
+    return ticks
+
+
+def set_ticks(axis: Axis, ticks: Sequence[tuple[float, str]]) -> None:
+    axis.set_ticks([place for place, _ in ticks], [label for _, label in ticks])
+    axis.set_ticks([], minor=True)
+
+
+class Canvas:
+    """A figure with its title and footnotes in place."""
+
+    def __init__(self, chart: Chart, width: float, body: float, notes: Sequence[str]) -> None:
+        self.width = max(
+            width,
+            2 * MARGIN + width_of(one_line(chart.title, 70), 11, bold=True) + 1.6,
+            *(2 * MARGIN + width_of(note, 7.5) for note in notes),
+        )
+        self.height = HEADING + body + FOOTNOTE * len(notes) + MARGIN / 2
+        self.figure = Figure(figsize=(self.width, self.height))
+        self.text(MARGIN, 0.24, one_line(chart.title, 70), size=11, weight="bold")
+        for index, note in enumerate(notes):
+            self.text(MARGIN, HEADING + body + FOOTNOTE * (index + 0.5), note, size=7.5, color=GREY)
+
+    def text(self, x: float, y: float, text: str, **options: Any) -> None:
+        if text:
+            self.figure.text(x / self.width, 1 - y / self.height, text, va="center", **options)
+
+    def key(self, x: float, y: float, label: str, **line: Any) -> None:
+        """One entry of a legend: a sample of the line, and its name."""
+        xs = [(x + step) / self.width for step in (0, 0.12, 0.24)]
+        self.figure.add_artist(Line2D(xs, [1 - y / self.height] * 3, markevery=[1], **line))
+        self.text(x + 0.3, y, label, size=8)
+
+    def axes(self, panel: Panel, box: tuple[float, float, float, float], room: float) -> Axes:
+        """Axes at left, top, width, height, below the panel's titles, which may be `room` wide."""
+        left, top, width, height = box
+        raised = 0.27 if panel.subtitle else 0.13
+        self.text(
+            left, top - raised, fitted(panel.title, room, 9, bold=True), size=9, weight="bold"
+        )
+        self.text(left, top - 0.11, fitted(panel.subtitle, room, 7.5), size=7.5, color=GREY)
+        bottom = 1 - (top + height) / self.height
+        return self.figure.add_axes(
+            (left / self.width, bottom, width / self.width, height / self.height)
+        )
+
+    def save(self, stem: Path) -> None:
+        self.figure.savefig(f"{stem}.svg", metadata={"Date": None})
+        dpi = min(_PNG_DPI, 30000 / self.height)  # The renderer has a limit on its size.
+        self.figure.savefig(f"{stem}.png", dpi=dpi, pil_kwargs={"compress_level": 3})
+
+
+def footnotes(chart: Chart) -> list[str]:
+    points = chart.points
+    notes = {
+        "Whiskers span the samples.": any(point.low < point.high for point in points),
+        "Hollow: fits in cache.": any(point.source.fits_in_cache for point in points),
+        "‡ Definition or revision differs between machines.": any(p.differs for p in points),
+    }
+    line = "  ".join(note for note, applies in notes.items() if applies)
+    return [line] if line else []

@@ -1,0 +1,103 @@
+"""Draws a line chart on logarithmic axes, with each panel's key to its right."""
+
+import math
+
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from flopwise_plots import canvas as parts
+from flopwise_plots.canvas import COLOURS, GREY, HEADING, MARGIN, PANEL_TITLE, Canvas, fitted
+from flopwise_plots.charts import LineChart, Panel
+from flopwise_plots.text import natural, one_line, si
+
+_COLUMNS = 2
+_TICKS_WIDTH, _AXES_WIDTH, _AXES_HEIGHT, _AXIS_HEIGHT, _MAX_KEY_WIDTH = 0.7, 2.7, 1.7, 0.62, 2.6
+
+
+def _dashes(precision: str) -> str:
+    return "--" if precision == "fp64" else "-"
+
+
+def _names(panel: Panel) -> dict[str, str]:
+    """Each line's name, with its text in the key."""
+    marked = {point.line for point in panel.points if point.differs}
+    names = sorted({point.line for point in panel.points}, key=natural)
+    return {name: fitted(name, _MAX_KEY_WIDTH, 8) + " ‡" * (name in marked) for name in names}
+
+
+def draw(chart: LineChart) -> Canvas:
+    keys = [_names(panel) for panel in chart.panels]
+    key_width = 0.45 + max(parts.width_of(text, 8) for key in keys for text in key.values())
+    cell_width = _TICKS_WIDTH + _AXES_WIDTH + key_width
+    cell_height = PANEL_TITLE + _AXES_HEIGHT + _AXIS_HEIGHT
+    columns = min(len(chart.panels), _COLUMNS if cell_width < 5.8 else 1)
+    body = cell_height * math.ceil(len(chart.panels) / columns)
+    canvas = Canvas(chart, 2 * MARGIN + columns * cell_width, body, parts.footnotes(chart))
+    for index, precision in enumerate(reversed(parts.precisions_of(chart)), start=1):
+        sample = {"marker": parts.look(precision)[1], "ls": _dashes(precision), "lw": 1, "ms": 4}
+        label = one_line(precision.upper(), 5)
+        canvas.key(canvas.width - 0.75 * index, 0.24, label, color=GREY, **sample)
+
+    names = sorted({name for key in keys for name in key}, key=natural)
+    colours = dict(zip(names, COLOURS, strict=False))
+    for index, (panel, key) in enumerate(zip(chart.panels, keys, strict=True)):
+        left = MARGIN + _TICKS_WIDTH + index % columns * cell_width
+        top = HEADING + PANEL_TITLE + index // columns * cell_height
+        axes = canvas.axes(panel, (left, top, _AXES_WIDTH, _AXES_HEIGHT), _AXES_WIDTH + key_width)
+        if len(names) > len(COLOURS):
+            colours = _colours(list(key), colours)
+        for place, (name, text) in enumerate(key.items()):
+            canvas.key(left + _AXES_WIDTH + 0.08, top + 0.1 + 0.19 * place, text, c=colours[name])
+            _line(axes, panel, name, colours[name])
+        _frame(axes, panel)
+        two_lines = any("\n" in label for _, label in panel.x_ticks)
+        below = top + _AXES_HEIGHT + (0.45 if two_lines else 0.33)
+        canvas.text(left + _AXES_WIDTH / 2, below, chart.x_label, ha="center", size=8)
+        quantity = "time" if panel.unit == "s" else one_line(panel.unit, 18)
+        middle = top + _AXES_HEIGHT / 2
+        canvas.text(
+            left - _TICKS_WIDTH + 0.04, middle, f"{quantity} (log scale)", rotation=90, size=8
+        )
+    return canvas
+
+
+def _colours(names: list[str], before: dict[str, str]) -> dict[str, str]:
+    """A line keeps the colour that it had in the panel before."""
+    free = [colour for colour in COLOURS if colour not in map(before.get, names)]
+    return {name: before.get(name) or free.pop(0) for name in names}
+
+
+def _line(axes: Axes, panel: Panel, name: str, colour: str) -> None:
+    """The axes are linear in log10: matplotlib's own log scale is slower to set up."""
+    own = sorted((point for point in panel.points if point.line == name), key=lambda p: p.x)
+    for precision in sorted({point.source.precision for point in own}):
+        points = [point for point in own if point.source.precision == precision]
+        xs = [math.log10(point.x) for point in points]
+        ys = [math.log10(point.value) for point in points]
+        faces = ["white" if point.source.fits_in_cache else colour for point in points]
+        marker = parts.look(precision)[1]
+        axes.plot(xs, ys, color=colour, ls=_dashes(precision), lw=1.1)
+        axes.scatter(xs, ys, s=14, marker=marker, facecolors=faces, edgecolors=colour, zorder=3)
+    spans = [[(math.log10(p.x), math.log10(end)) for end in (p.low, p.high)] for p in own]
+    axes.add_collection(LineCollection(spans, colors=colour, lw=0.9), autolim=False)
+
+
+def _frame(axes: Axes, panel: Panel) -> None:
+    low = math.log10(min(point.low for point in panel.points))
+    high = math.log10(max(point.high for point in panel.points))
+    pad = max(0.07 * (high - low), (0.8 - (high - low)) / 2)
+    ticks = parts.log_ticks(10 ** (low - pad), 10 ** (high + pad), 7)
+    unit = "s" if panel.unit == "s" else ""
+    parts.set_ticks(axes.yaxis, [(math.log10(tick), si(tick, unit)) for tick in ticks])
+    axes.set_ylim(low - pad, high + pad)
+    axes.yaxis.grid(visible=True)
+
+    xs = [math.log10(point.x) for point in panel.points]
+    pad = 0.1 * (max(xs) - min(xs)) or 0.3
+    per_inch = (max(xs) - min(xs) + 2 * pad) / _AXES_WIDTH
+    spaced: list[tuple[float, str]] = []
+    for x, label in panel.x_ticks:
+        if not spaced or math.log10(x) - spaced[-1][0] > 0.42 * per_inch:
+            spaced.append((math.log10(x), label))
+    parts.set_ticks(axes.xaxis, spaced)
+    axes.set_xlim(min(xs) - pad, max(xs) + pad)

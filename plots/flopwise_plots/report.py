@@ -1,0 +1,108 @@
+"""Puts the report together: figures, their data, and the page."""
+
+import errno
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from flopwise_plots import canvas, draw_lines, draw_rows, sheets, text
+from flopwise_plots.charts import Chart, LineChart, RowChart
+from flopwise_plots.labels import resources
+from flopwise_plots.tables import Measurement, Omission
+from flopwise_plots.views import CEILING, Views, grouped, rate
+
+FIGURES = "flopwise-figures"
+"""The folder beside the page. Its name keeps it clear of a user's own files."""
+_SIGNATURE = '<meta name="generator" content="flopwise">'
+
+
+@dataclass(frozen=True)
+class _Figure:
+    chart: Chart
+    stem: str
+    width_inches: float
+    height_inches: float
+
+
+def _draw(chart: Chart) -> canvas.Canvas:
+    if isinstance(chart, RowChart):
+        return draw_rows.draw(chart)
+    assert isinstance(chart, LineChart)
+    return draw_lines.draw(chart)
+
+
+def _save(chart: Chart, folder: Path, taken: set[str]) -> _Figure:
+    # A kernel's name comes from a file: it must not choose a path, nor clash with another's.
+    base = re.sub(r"[^a-z0-9]+", "-", chart.name.lower())[-80:].strip("-")
+    stem = next(
+        s for n in range(len(taken) + 1) if (s := f"{base}-{n}" if n else base) not in taken
+    )
+    taken.add(stem)
+    drawn = _draw(chart)
+    drawn.save(folder / stem)
+    sheets.write_chart(folder / f"{stem}.csv", chart)
+    return _Figure(chart, f"{FIGURES}/{stem}", drawn.width, drawn.height)
+
+
+def _refuse_foreign(page: Path) -> None:
+    if page.is_file():
+        with page.open(encoding="utf-8", errors="replace") as file:
+            head = file.read(1024)
+        if head.strip() and _SIGNATURE not in head:
+            reason = "This page is not a flopwise report, so it is kept. Choose another folder"
+            raise FileExistsError(errno.EEXIST, reason, str(page))
+
+
+def _rate_text(row: Measurement) -> str:
+    value, unit = rate(row)
+    return text.si(value, unit) if unit in {"B/s", "FLOP/s"} else f"{text.si(value)} {unit}"
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        si=text.si, percent=text.percent, counted=text.count, resources=resources, rate=_rate_text
+    )
+    return environment.get_template("page.html")
+
+
+def write(rows: Sequence[Measurement], omissions: Sequence[Omission], out_dir: Path) -> Path:
+    page = out_dir / "index.html"
+    _refuse_foreign(page)
+    folder = out_dir / FIGURES
+    folder.mkdir(parents=True, exist_ok=True)
+
+    views = Views(rows)
+    kernels = sorted({row.kernel for row in rows}, key=lambda name: (name == CEILING, name))
+    sections = [("Overview", views.overview())]
+    sections += [("Ceilings" if k == CEILING else k, views.kernel(k)) for k in kernels]
+    taken = {"measurements"}
+    with canvas.style():
+        drawn = [(name, [_save(c, folder, taken) for c in charts]) for name, charts in sections]
+    sheets.write_measurements(folder / "measurements.csv", rows)
+
+    ordered = sorted(rows, key=lambda row: (row.kernel == CEILING, text.natural(row.case)))
+    machines = grouped(ordered, lambda row: row.machine)
+    skipped = [omission for omission in omissions if not omission.failed]
+    html = _template().render(
+        signature=_SIGNATURE,
+        sections=[(name, figures) for name, figures in drawn if figures],
+        machines=sorted(machines.items(), key=lambda item: (not item[1][0].own, item[0])),
+        total=len(rows),
+        all_rows=f"{FIGURES}/measurements.csv",
+        differing=views.labels.differing,
+        failed=[omission for omission in omissions if omission.failed],
+        skipped=grouped(skipped, lambda omission: (omission.machine, omission.reason)),
+        total_skipped=len(skipped),
+    )
+    page.write_text(html, encoding="utf-8", errors="replace")
+    return page

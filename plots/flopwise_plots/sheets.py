@@ -1,0 +1,56 @@
+"""The CSV files: the data behind each figure, and every row."""
+
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+
+from flopwise_plots.charts import Chart
+from flopwise_plots.labels import resources
+from flopwise_plots.tables import Measurement
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs text that looks like a formula. An apostrophe keeps it text."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return value
+
+
+def _write(path: Path, records: Sequence[Mapping[str, object]]) -> None:
+    columns = list(dict.fromkeys(name for record in records for name in record))
+    lines: list[Iterable[object]] = [columns, *(map(record.get, columns) for record in records)]
+    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        csv.writer(file).writerows(map(_cell, line) for line in lines)
+
+
+def write_chart(path: Path, chart: Chart) -> None:
+    records = [
+        {
+            "machine": point.source.machine,
+            "device": point.source.device,
+            "case": point.source.case,
+            "precision": point.source.precision,
+            "ranks": point.source.ranks,
+            "resources": resources(point.source),
+            "value": point.value,
+            "low": point.low,
+            "high": point.high,
+            "unit": panel.unit,
+            "fits_in_cache": point.source.fits_in_cache,
+            "definition_or_revision_differs": point.differs,
+        }
+        for panel in chart.panels
+        for point in panel.points
+    ]
+    _write(path, records)
+
+
+def write_measurements(path: Path, rows: Sequence[Measurement]) -> None:
+    plain = [f.name for f in fields(Measurement) if f.name not in {"options", "stages", "extras"}]
+    records = []
+    for row in rows:
+        record = {name: getattr(row, name) for name in plain}
+        record |= {f"stage_{name}_seconds": seconds for name, seconds in row.stages.items()}
+        records.append(record | {k: v for k, v in row.extras.items() if k not in record})
+    _write(path, records)
