@@ -16,3 +16,11 @@ class InputError(Exception):
 
 class RunError(Exception):
     """A program that flopwise launched went wrong. The exit status is 1."""
+
+
+class Interrupted(BaseException):
+    """A signal asked flopwise to stop. Not an Exception, so that no handler swallows it."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.signal_number = signal_number

@@ -1,0 +1,63 @@
+"""Options that several commands share."""
+
+import math
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+MAX_RANKS = 1_000_000
+
+
+class Precision(StrEnum):
+    FP32 = "fp32"
+    FP64 = "fp64"
+
+
+class Backend(StrEnum):
+    CPU = "cpu"
+    GPU = "gpu"
+
+
+def positive(value: float | None) -> float | None:
+    """An option's callback. A range would let NaN through."""
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter(f"{value} is not a positive number")
+    return value
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+PrecisionOption = Annotated[Precision, typer.Option("--precision", help="The arithmetic.")]
+BackendOption = Annotated[Backend, typer.Option("--backend", help="Where to compute.")]
+Seed = Annotated[
+    int | None,
+    typer.Option("--seed", metavar="N", min=0, max=2**64 - 1, help="Seed of the random numbers."),
+]
+Ranks = Annotated[
+    int | None,
+    typer.Option("--ranks", metavar="N", min=1, max=MAX_RANKS, help="MPI ranks. Default: 1."),
+]
+Threads = Annotated[
+    int | None,
+    typer.Option(
+        "--threads", metavar="N", min=1, help="Threads per rank. Default: its share of the cores."
+    ),
+]
+Device = Annotated[
+    str | None,
+    typer.Option(
+        "--device", metavar="I[,J...]", help="The GPUs that ranks take in turn. Default: all."
+    ),
+]
+Launcher = Annotated[
+    str | None,
+    typer.Option(
+        "--launcher",
+        metavar="COMMAND",
+        help='Start ranks with this in place of mpirun, such as "srun --gpus-per-node=4".',
+    ),
+]
+Transport = Annotated[
+    str | None,
+    typer.Option("--transport", metavar="NAME", help="How ranks exchange GPU data. Default: auto."),
+]

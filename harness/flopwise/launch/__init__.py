@@ -1,0 +1,1 @@
+"""Finding the binaries, starting them alone or under a launcher, and stopping them."""

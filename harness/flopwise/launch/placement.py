@@ -1,0 +1,96 @@
+"""Where a binary's ranks run: the launcher, and the flags that share out cores and GPUs."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from flopwise.errors import InputError
+from flopwise.launch.process import Job
+
+# Variables and not flags, since other launchers ignore them and Open MPI 4 and 5 spell it apart.
+_OPEN_MPI_DEFAULTS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
+# A job that inherits these takes itself for a rank of the job around flopwise, and hangs it.
+_RANK_IDENTITY = re.compile(r"PMI_|PMIX_(?!MCA_|PREFIX|INSTALL_PREFIX)|OMPI_COMM_")
+_RANK_COUNT = re.compile(r"(?:^| )(?:--?np?|--ntasks)[ =]?(\d+)(?= |$)")
+_PLACEHOLDER = "{ranks}"
+
+
+def job_environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if not _RANK_IDENTITY.match(name)}
+    return _OPEN_MPI_DEFAULTS | kept
+
+
+@dataclass(frozen=True)
+class Placement:
+    launcher: str | None = None
+    threads: int | None = None
+    device: str | None = None
+    transport: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.device is not None and not re.fullmatch(r"\d+(,\d+)*", self.device):
+            raise InputError(f"--device takes GPU numbers, such as 0 or 0,2, not {self.device!r}")
+        if self.launcher is not None and not self._launcher_words():
+            raise InputError("--launcher is empty")
+
+    @property
+    def fixed_ranks(self) -> int | None:
+        """The number of ranks that the user's launcher command names, if it names one."""
+        count = _RANK_COUNT.search(" ".join(self._launcher_words()))
+        return int(count[1]) if count else None
+
+    def check_ranks(self, ranks: int) -> None:
+        """Refuse a number of ranks that cannot be started."""
+        if self.fixed_ranks not in (None, ranks):
+            raise InputError(
+                f"--launcher starts {self.fixed_ranks} ranks, but {ranks} are wanted. "
+                "Leave the number out of --launcher, and flopwise adds it."
+            )
+        if self.launcher is None and ranks > 1 and shutil.which("mpirun") is None:
+            raise InputError(
+                f"{ranks} ranks need mpirun, which is not on the PATH. "
+                "Install Open MPI, name another launcher with --launcher, or use --ranks 1."
+            )
+
+    def launch_words(self, ranks: int) -> list[str]:
+        """What goes before a program to start `ranks` of it."""
+        if self.launcher is None:
+            # The binaries share out the cores themselves; bound, each rank would get only one.
+            return ["mpirun", "--bind-to", "none", "-n", str(ranks)] if ranks > 1 else []
+        words = [word.replace(_PLACEHOLDER, str(ranks)) for word in self._launcher_words()]
+        if self.fixed_ranks is None and _PLACEHOLDER not in self.launcher:
+            words += ["-n", str(ranks)]
+        return words
+
+    def job(self, binary: Path, arguments: Sequence[str], ranks: int) -> Job:
+        self.check_ranks(ranks)
+        flags = optional_flags(
+            ranks=ranks, threads=self.threads, device=self.device, transport=self.transport
+        )
+        command = [*self.launch_words(ranks), str(binary), *arguments, *flags]
+        return Job(command, job_environment())
+
+    def _launcher_words(self) -> list[str]:
+        try:
+            return shlex.split(self.launcher or "")
+        except ValueError as error:
+            raise InputError(f"cannot read --launcher: {str(error).lower()}") from None
+
+
+def optional_flags(**values: object) -> list[str]:
+    """`--some-name VALUE` for each `some_name` that is not None."""
+    return [
+        word
+        for name, value in values.items()
+        if value is not None
+        for word in ("--" + name.replace("_", "-"), str(value))
+    ]

@@ -1,0 +1,176 @@
+"""A child job: its events as they come, a time limit, and an end that leaves no process behind."""
+
+import contextlib
+import math
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from flopwise import strict_json
+from flopwise.errors import InputError
+
+_EVENT_PREFIX = "@flopwise "
+_MESSAGE_PREFIX = "flopwise: "
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2.0
+_KEPT_LINES = 100_000
+
+
+class Job:
+    """Runs `command` for the length of a `with` block."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        if shutil.which(command[0], path=environment.get("PATH")) is None:
+            raise InputError(f"cannot run {command[0]}: there is no such program")
+        self._command = list(command)
+        self._environment = environment
+        self._events: deque[dict[str, Any]] = deque()
+        self.output: deque[str] = deque(maxlen=_KEPT_LINES)
+        """The lines of standard output that are not events."""
+        self.errors: deque[str] = deque(maxlen=_KEPT_LINES)
+        """The lines of standard error."""
+
+    def __enter__(self) -> Self:
+        # setpriv has the kernel end the job even if flopwise itself is killed outright.
+        guard = ["setpriv", "--pdeathsig", "TERM", "--"] if shutil.which("setpriv") else []
+        self._process = subprocess.Popen(
+            guard + self._command,
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._pipes = selectors.DefaultSelector()
+        for pipe, lines in (
+            (self._process.stdout, self.output),
+            (self._process.stderr, self.errors),
+        ):
+            assert pipe is not None
+            self._pipes.register(pipe, selectors.EVENT_READ, (bytearray(), lines))
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            self._stop()
+        finally:
+            self._pipes.close()
+            self._process.__exit__(None, None, None)
+
+    @property
+    def status(self) -> int | None:
+        return self._process.poll()
+
+    def next_event(self, deadline: float = math.inf) -> dict[str, Any] | None:
+        """The next event, or None once the job has ended. TimeoutError past `deadline`.
+
+        The deadline is on the clock of `time.monotonic`.
+        """
+        while not self._events:
+            # A daemon that the job started may hold the pipes open, so their end is not awaited.
+            ended = self.status is not None
+            heard = self._read(0 if ended else _POLL_SECONDS)
+            if ended and not heard:
+                return None
+            if not self._events and time.monotonic() > deadline:
+                raise TimeoutError
+        return self._events.popleft()
+
+    def finish(self, seconds: float) -> list[dict[str, Any]]:
+        """Wait for the job's end and return its events. TimeoutError after `seconds`."""
+        deadline = time.monotonic() + seconds
+        return list(iter(lambda: self.next_event(deadline), None))
+
+    def own_message(self) -> str:
+        """The cause that one of flopwise's binaries gave, if it gave one."""
+        for line in self.errors:
+            if line.startswith(_MESSAGE_PREFIX):
+                return line.removeprefix(_MESSAGE_PREFIX)
+        return ""
+
+    def failure(self) -> str:
+        """Why the job ended badly, in a line."""
+        if message := self.own_message():
+            return message
+        status = self.status or 0
+        # Launchers report a rank's signal as a shell does.
+        number = -status if status < 0 else status - 128
+        if number in signal.valid_signals():
+            return f"crashed: {signal.strsignal(number)} (signal {number})"
+        said = " ".join(line.strip() for line in self.errors if line.strip("-= \t"))
+        return f"ended with exit status {status}" + (f": {said[:400]}" if said else "")
+
+    def _read(self, wait_seconds: float) -> bool:
+        if not self._pipes.get_map():
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(wait_seconds)
+            return False
+        ready = self._pipes.select(wait_seconds)
+        for key, _ in ready:
+            pending, lines = key.data
+            chunk = os.read(key.fd, 1 << 16)
+            if not chunk:
+                self._pipes.unregister(key.fileobj)
+            pending += chunk or b"\n"
+            *whole, rest = pending.split(b"\n")
+            pending[:] = rest
+            for line in whole:
+                self._take(line.decode(errors="replace"), lines)
+        return bool(ready)
+
+    def _take(self, line: str, lines: deque[str]) -> None:
+        # Launchers may put the rank before each line. A crash may cut an event short.
+        _, marked, payload = line.partition(_EVENT_PREFIX)
+        if marked:
+            with contextlib.suppress(ValueError):
+                if isinstance(event := strict_json.leading_value(payload), dict):
+                    self._events.append(event)
+                    return
+        lines.append(line)
+
+    def _stop(self) -> None:
+        """Ask first, so that a launcher can end its ranks on other nodes; then insist."""
+        family = _family(self._process.pid, set())
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            for pid in family:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, number)
+            deadline = time.monotonic() + _GRACE_SECONDS
+            while family and time.monotonic() < deadline:
+                time.sleep(0.02)
+                family = _family(self._process.pid, family)
+
+
+def _family(leader: int, known: set[int]) -> set[int]:
+    """The live processes among `known`, those with `leader` as their sid, and all their children.
+
+    A process group is not enough: Open MPI gives each rank its own, and Hydra its own sid.
+    """
+    parents = {}
+    family = set()
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            state, parent, _, sid = stat.read_bytes().rpartition(b")")[2].split()[:4]
+        except (OSError, ValueError):
+            continue
+        pid = int(stat.parent.name)
+        if state != b"Z":
+            parents[pid] = int(parent)
+            if int(sid) == leader or pid in known:
+                family.add(pid)
+    while children := {pid for pid, parent in parents.items() if parent in family} - family:
+        family |= children
+    return family

@@ -1,0 +1,1 @@
+"""What is known of this machine beyond what the binaries describe."""

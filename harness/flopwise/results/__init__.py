@@ -1,0 +1,1 @@
+"""Result files: reading, writing, and the figures and tables derived from them."""

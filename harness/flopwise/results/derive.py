@@ -1,0 +1,71 @@
+"""Figures that relate one case to another: its share of a ceiling, its cost over a baseline."""
+
+import statistics
+from collections.abc import Callable, Sequence
+
+from flopwise.results.file import ResultFile, Row, by_case, is_sample, seconds_of
+from flopwise.results.names import CaseName
+from flopwise.strict_json import is_number
+
+_RATE_OF_CEILING = {"triad": "bytes_per_second", "fma": "flops_per_second"}
+
+
+def median_of(samples: Sequence[Row], field: str) -> float | None:
+    values = [row[field] for row in samples if is_number(row.get(field))]
+    return float(statistics.median(values)) if values else None
+
+
+def set_figure(rows: Sequence[Row], field: str, figure: Callable[[Row], float | None]) -> None:
+    """Give each sample of one case `field`, and each of its aggregates the statistic of that."""
+    values = []
+    for row in filter(is_sample, rows):
+        if (value := figure(row)) is not None:
+            row[field] = value
+            values.append(value)
+    if len(values) < 2:
+        return
+    mean, deviation = statistics.fmean(values), statistics.stdev(values)
+    aggregates = {
+        "mean": mean,
+        "median": statistics.median(values),
+        "stddev": deviation,
+        "cv": deviation / abs(mean) if mean else 0.0,
+    }
+    for row in rows:
+        if row.get("aggregate_name") in aggregates:
+            row[field] = aggregates[row["aggregate_name"]]
+
+
+def derive_figures(result: ResultFile) -> None:
+    """Fill in the figures that are missing and whose other case has been measured by now."""
+    cases = by_case([*result.supporting_rows, *result.rows])
+    samples = {name: list(filter(is_sample, rows)) for name, rows in cases.items()}
+    for name, rows in cases.items():
+        if not samples[name]:
+            continue
+        first, workload = samples[name][0], result.workload(name)
+        ceiling = workload.get("ceiling")
+        if ceiling in _RATE_OF_CEILING and "ceiling_fraction" not in first:
+            _add_fraction(rows, samples.get(CaseName.parse(name).of(ceiling), []), ceiling)
+        baseline = first.get("baseline") or workload.get("baseline")
+        if baseline and samples.get(baseline) and "exposed_seconds" not in first:
+            _add_exposure(rows, samples[baseline], baseline)
+
+
+def _add_fraction(rows: Sequence[Row], ceiling_samples: Sequence[Row], ceiling: str) -> None:
+    rate = _RATE_OF_CEILING[ceiling]
+    if peak := median_of(ceiling_samples, rate):
+        set_figure(
+            rows,
+            "ceiling_fraction",
+            lambda row: row[rate] / peak if is_number(row.get(rate)) else None,
+        )
+
+
+def _add_exposure(rows: Sequence[Row], baseline_samples: Sequence[Row], baseline: str) -> None:
+    seconds = statistics.median(map(seconds_of, baseline_samples))
+    for row in rows:
+        row["baseline"] = baseline
+    # Noise can make this negative. Clamping it would bias every average of it.
+    set_figure(rows, "exposed_seconds", lambda row: seconds_of(row) - seconds)
+    set_figure(rows, "baseline_fraction", lambda row: seconds / seconds_of(row))

@@ -1,0 +1,144 @@
+"""A run's results for the terminal, beside those of the bundled reference card."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Table
+
+from flopwise.results.file import ResultFile, Row, is_sample
+from flopwise.results.measurements import failure, tabulate
+from flopwise.results.names import CaseName
+from flopwise.terminal import format_rate, format_seconds
+from flopwise_plots.tables import Measurement, Omission
+
+_REFERENCE_CARD = "H100 SXM"
+_FOOTNOTES = {
+    "c": "the working set fits in cache",
+    "s": "ranks share a GPU, so this is not multi-GPU scaling",
+    "t": "the GPU was throttled",
+}
+
+
+def outcome(rows: Sequence[Row], unit: str) -> str:
+    """How one case went, in a few words."""
+    if reason := failure(rows):
+        return f"FAILED: {reason}"
+    rates = [row["items_per_second"] for row in rows if is_sample(row)]
+    return format_rate(statistics.median(rates), unit) if rates else "skipped"
+
+
+def print_table(result: ResultFile, bundled: Sequence[ResultFile], console: Console) -> None:
+    measurements, omissions = tabulate(result, result.machine)
+    omissions += [
+        omission
+        for omission in tabulate(replace(result, rows=result.supporting_rows), result.machine)[1]
+        if omission.failed
+    ]
+    console.print(f"\n{result.machine}", style="bold")
+    if measurements:
+        _print_timings(result, measurements, bundled, console)
+        _print_exposure(measurements, console)
+    _print_omissions(omissions, console)
+    failed = sum(omission.failed for omission in omissions)
+    console.print(
+        f"{len(measurements)} verified, {len(omissions) - failed} skipped, {failed} failed."
+    )
+
+
+def _new_table(*columns: str) -> Table:
+    table = Table(box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
+    table.add_column("Case", overflow="fold")
+    for column in columns:
+        table.add_column(column, justify="right", no_wrap=True)
+    return table
+
+
+def _print_timings(
+    result: ResultFile,
+    measurements: Sequence[Measurement],
+    bundled: Sequence[ResultFile],
+    console: Console,
+) -> None:
+    reference = {
+        entry.case: entry
+        for other in bundled
+        for entry in tabulate(other, other.machine)[0]
+        if entry.device == _REFERENCE_CARD
+    }
+    twins = [_twin(entry, result, reference) for entry in measurements]
+    beside = [_REFERENCE_CARD, "Ratio"] if any(twins) else []
+    table = _new_table("Time", "Throughput", "Ceiling", *beside)
+    for entry, twin in zip(measurements, twins, strict=True):
+        cells = [
+            f"{entry.case} {_marks(entry)}".rstrip(),
+            format_seconds(entry.seconds),
+            format_rate(entry.items_per_second, entry.unit),
+            "" if entry.ceiling_fraction is None else f"{entry.ceiling_fraction:.0%}",
+        ]
+        if twin:
+            rate = format_rate(twin.items_per_second, "").removesuffix("/s").rstrip()
+            cells += [rate, _ratio(entry.items_per_second / twin.items_per_second)]
+        table.add_row(*cells)
+    console.print(table)
+    marks = "".join(map(_marks, measurements))
+    for letter, meaning in _FOOTNOTES.items():
+        if letter in marks:
+            console.print(f"({letter}) {meaning}", style="dim")
+    if beside:
+        console.print(
+            f"Ratio: this machine over the bundled {_REFERENCE_CARD} result. "
+            "CPU cases stand beside the same work on that one GPU.",
+            style="dim",
+        )
+
+
+def _twin(
+    entry: Measurement, result: ResultFile, reference: dict[str, Measurement]
+) -> Measurement | None:
+    """The reference card's measurement of the same work."""
+    name = CaseName.parse(entry.case)
+    if name.backend == "cpu":
+        name = replace(name, backend="gpu", ranks=1)
+    twin = reference.get(str(name))
+    if twin is None or entry.kernel in result.about.get("run", {}).get("own_input", []):
+        return None
+    ours = result.workload(twin.case).get("definition_hash", twin.definition_hash)
+    comparable = ours == twin.definition_hash and twin.shares_gpu == entry.shares_gpu
+    return twin if comparable else None
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio >= 0.1 else f"1/{1 / ratio:.0f}"
+
+
+def _marks(entry: Measurement) -> str:
+    flags = (entry.fits_in_cache, entry.shares_gpu, entry.extras.get("gpu_throttled"))
+    letters = "".join(letter for letter, flag in zip(_FOOTNOTES, flags, strict=True) if flag)
+    return f"({letters})" if letters else ""
+
+
+def _print_exposure(measurements: Sequence[Measurement], console: Console) -> None:
+    table = _new_table("Exposed per step", "Speed kept")
+    for entry in measurements:
+        if {"exposed_seconds", "baseline_fraction"} <= entry.extras.keys():
+            exposed, kept = entry.extras["exposed_seconds"], entry.extras["baseline_fraction"]
+            table.add_row(entry.case, format_seconds(exposed), f"{kept:.0%}")
+    if table.row_count:
+        console.print("\nCost of communication, against the same case without it", style="bold")
+        console.print(table)
+
+
+def _print_omissions(omissions: Sequence[Omission], console: Console) -> None:
+    skipped: dict[str, list[str]] = {}
+    for omission in omissions:
+        if not omission.failed:
+            skipped.setdefault(omission.reason, []).append(omission.case)
+    for reason, cases in skipped.items():
+        others = f" and {len(cases) - 1} more" if len(cases) > 1 else ""
+        console.print(f"Skipped {cases[0]}{others}: {reason}", soft_wrap=True)
+    for omission in omissions:
+        if omission.failed:
+            console.print(f"FAILED {omission.case}: {omission.reason}", style="red", soft_wrap=True)

@@ -1,0 +1,1 @@
+"""The `run` command's work: choosing the cases, measuring them and recording the outcome."""

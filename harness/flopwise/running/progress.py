@@ -1,0 +1,62 @@
+"""How far a run has come, and how long the rest should take."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from flopwise import terminal
+from flopwise.results.names import CaseName
+from flopwise.running.plan import Case
+
+
+class Progress:
+    def __init__(self, cases: Sequence[Case], first_guess_seconds: float) -> None:
+        self._left = {case.name: _likenesses(case.name) for case in cases}
+        self._total = len(cases)
+        self._guess_seconds = first_guess_seconds
+        self._took: dict[tuple[str, ...], list[float]] = defaultdict(list)
+        self._since = time.monotonic()
+
+    def status(self) -> str:
+        """Safe to call from another thread."""
+        left = dict(self._left)
+        if not left:
+            return "Finishing"
+        spent = time.monotonic() - self._since
+        return (
+            f"{self._counter(len(left) - 1)} {next(iter(left))}: "
+            f"{terminal.format_wait(spent)} so far, {self._time_left(spent)}"
+        )
+
+    def finish(self, name: str, outcome: str) -> str:
+        """Count a case as done, and return the line that says so."""
+        now = time.monotonic()
+        for likeness in self._left.pop(name):
+            self._took[likeness].append(now - self._since)
+        self._since = now
+        line = f"{self._counter(len(self._left))} {name}: {outcome}"
+        return f"{line} ({self._time_left(0)})" if self._left else line
+
+    def _counter(self, left: int) -> str:
+        return f"[{self._total - left:{len(str(self._total))}}/{self._total}]"
+
+    def _time_left(self, spent_seconds: float) -> str:
+        expected = [self._expected_seconds(likenesses) for likenesses in list(self._left.values())]
+        if expected:
+            expected[0] = max(expected[0] - spent_seconds, 0.0)
+        return f"about {terminal.format_wait(max(sum(expected), 1))} left"
+
+    def _expected_seconds(self, likenesses: Sequence[tuple[str, ...]]) -> float:
+        known = (self._took.get(likeness) for likeness in likenesses)
+        return fmean(next((times for times in known if times), [self._guess_seconds]))
+
+
+def _likenesses(name: str) -> list[tuple[str, ...]]:
+    """Groups of cases that take about as long as this one, closest first."""
+    case = CaseName.parse(name)
+    return [
+        (case.backend, case.kernel, case.workload),
+        (case.backend, case.kernel),
+        (case.backend,),
+    ]

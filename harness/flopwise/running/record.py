@@ -1,0 +1,146 @@
+"""The result file of a run in progress: where it goes, going on with one, and adding to it."""
+
+import itertools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from flopwise import locations, terminal
+from flopwise.errors import InputError
+from flopwise.results import privacy
+from flopwise.results.derive import derive_figures
+from flopwise.results.file import ResultFile, Row, case_of, is_measured, read_result
+from flopwise.running.plan import Case
+from flopwise.running.request import Request
+
+_FREE_TEXT_FIELDS = ("error_message", "skip_message", "label")
+# A file has one context, which has to be true of all its rows.
+_FIXED_FOR_A_FILE = {"commit": "commit", "build": "build", "mpi": "MPI", "mps": "MPS setting"}
+
+
+def refuse_unusable_output(path: Path) -> None:
+    """Refuse, before any time is spent, a place that cannot or must not be written."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file. -o takes the name of the result file.")
+    if has_content(path):
+        try:
+            read_result(path)
+        except InputError as error:
+            raise InputError(f"{error}. It is left as it is: choose another name.") from None
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {path}: {folder} is not a folder that you may write to")
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def latest_unfinished() -> ResultFile:
+    folder = locations.local_results_dir()
+    for path in sorted(folder.glob("*.json"), key=lambda path: -path.stat().st_mtime):
+        try:
+            result = read_result(path)
+        except InputError:
+            continue
+        if not result.about.get("complete"):
+            return result
+    raise InputError(f"there is no unfinished run in {folder}. Name the file to resume with -o.")
+
+
+def default_output(result: ResultFile) -> Path:
+    """A name that no other run has, even one that starts in the same second."""
+    folder = locations.local_results_dir()
+    folder.mkdir(parents=True, exist_ok=True)
+    model = result.gpu_models[0] if result.gpu_models else result.cpu_model
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^a-z0-9]+', '-', model.lower())}"
+    for number in itertools.count(1):
+        path = folder / (f"{stem}-{number}.json" if number > 1 else f"{stem}.json")
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        return path
+    raise AssertionError
+
+
+def refuse_changes(earlier: ResultFile, now: ResultFile, cases: Sequence[Case]) -> None:
+    """Refuse to add rows to a file that was measured under other conditions."""
+    if earlier.machine != now.machine:
+        raise InputError(f"it was measured on {earlier.machine}, and this is {now.machine}")
+    for field, name in _FIXED_FOR_A_FILE.items():
+        if earlier.about.get(field) != now.about[field]:
+            raise InputError(f"the {name} has changed since it was begun")
+    for case in cases:
+        before = earlier.workload(case.name).get("definition_hash")
+        if before not in (None, case.listing.get("definition_hash")):
+            raise InputError(f"the definition of {case.name} has changed since it was begun")
+
+
+class Recorder:
+    """Keeps the file on disk whole and up to date, case by case."""
+
+    def __init__(self, result: ResultFile, *, keep_earlier_file: bool) -> None:
+        self.result = result
+        self._keep_earlier_file = keep_earlier_file
+        self.saved = False
+
+    def plan(
+        self, request: Request, own_kernels: Sequence[str], cases: Sequence[Case]
+    ) -> list[Case]:
+        """Note what is to be run, and return the cases that the file still lacks."""
+        about = self.result.about
+        about["run"] = {**asdict(request), "own_input": list(own_kernels)}
+        for case in cases:
+            about["workloads"][case.name] = _public_listing(case.listing)
+        wanted = {case.name for case in cases if not case.supporting}
+        promoted = [row for row in self.result.supporting_rows if case_of(row) in wanted]
+        _drop(self.result.supporting_rows, wanted)
+        self.result.rows.extend(promoted)
+        done = {
+            case_of(row)
+            for row in (*self.result.rows, *self.result.supporting_rows)
+            if is_measured(row) or row.get("skipped")
+        }
+        left = [case for case in cases if case.name not in done]
+        about["complete"] = not left
+        return left
+
+    def add(self, case: Case, rows: Sequence[Row]) -> None:
+        for row in rows:
+            row["launch"] = 0
+            for field in _FREE_TEXT_FIELDS:
+                if field in row:
+                    row[field] = privacy.scrub(row[field])
+        table = self.result.supporting_rows if case.supporting else self.result.rows
+        _drop(table, {case.name})
+        table.extend(rows)
+        derive_figures(self.result)
+        self.save()
+
+    def finish(self) -> None:
+        self.result.about["complete"] = True
+        self.save()
+
+    def save(self) -> None:
+        path = self.result.path
+        if self._keep_earlier_file and not self.saved and has_content(path):
+            names = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
+            backup = next(name for name in names if not name.exists())
+            backup.write_bytes(path.read_bytes())
+            terminal.note(f"The earlier {path} is kept as {backup}")
+        self.result.write()
+        self.saved = True
+
+
+def _drop(rows: list[Row], names: set[str]) -> None:
+    rows[:] = [row for row in rows if case_of(row) not in names]
+
+
+def _public_listing(listing: Mapping[str, Any]) -> dict[str, Any]:
+    entry = {field: value for field, value in listing.items() if field != "name"}
+    return {**entry, "definition": privacy.without_paths(listing.get("definition", ""))}
