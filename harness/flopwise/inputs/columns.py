@@ -158,6 +158,6 @@ def _check_last_line(lines: Lines, width: int, what: str) -> None:
     """Refuses a file that stops inside a field: the digits left would pass for a number."""
     last = lines[len(lines) - 1]
     whole = len(last) - len(last) % width
-    if lines.ends_mid_line and whole < len(last) and len(last[whole:].split()) == 1:
-        if _read_aligned(last[:whole], width) is not None:
-            raise lines.error(len(lines) - 1, f"the file is cut off inside a number in {what}")
+    unfinished = lines.ends_mid_line and len(last[whole:].split()) == 1
+    if unfinished and _read_aligned(last[:whole], width) is not None:
+        raise lines.error(len(lines) - 1, f"the file is cut off inside a number in {what}")

@@ -6,11 +6,11 @@ is cut into words and read from its end, a block of records at a time, as a matr
 
 import logging
 import re
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from flopwise.errors import InputError
 from flopwise.inputs.columns import (
     Integers,
     Lines,
@@ -38,6 +38,8 @@ _FIELDS = ("x", "y", "z", "the charge", "the radius")
 _RECORD = re.compile(rb"^[ \t]*(?:ATOM[ \t\d]|HETATM|CRYST1)", re.MULTILINE | re.IGNORECASE)
 _CRYST1_COLUMNS = ((6, 15), (15, 24), (24, 33), (33, 40), (40, 47), (47, 54))
 _CRYST1_EXAMPLE = "CRYST1   30.000   30.000   30.000  90.00  90.00  90.00"
+_INCOMPLETE = "an atom needs a number, a name, a residue number, then x, y, z, charge and radius"
+_UNWRITABLE = re.compile(rb"\*{7}|(?<= )[-+]?(?:nan|inf|infinity)\b", re.IGNORECASE)
 _BLANK = ord(" ")
 
 Bytes = NDArray[np.uint8]
@@ -53,7 +55,7 @@ def is_pqr(lines: Lines) -> bool:
 def read_pqr(lines: Lines, exclude_residues: bool) -> System:
     records = _Records(lines)
     check_atom_count(len(records.atoms), lines.path, None)
-    values, starts_residue = _read_atoms(lines, records.atoms)
+    values, starts_residue = _read_atoms(lines, records.atoms, exclude_residues)
     charges_e = values[:, 3].copy()
     _check_not_cut_off(lines, records)
     _check_charges(lines, records.atoms, charges_e)
@@ -86,13 +88,8 @@ class _Records:
         letters = _upper(names.view(np.uint8).reshape(-1, 6))
 
         def starting(*prefixes: bytes) -> Integers:
-            found = np.zeros(len(letters), np.bool_)
-            for prefix in prefixes:
-                found |= (
-                    np.ascontiguousarray(letters[:, : len(prefix)]).view(f"S{len(prefix)}").ravel()
-                    == prefix
-                )
-            return np.flatnonzero(found)
+            matches = [letters[:, : len(name)].view(f"S{len(name)}") == name for name in prefixes]
+            return np.flatnonzero(np.any(matches, axis=0))
 
         atoms, models, ends = starting(b"ATOM", b"HETATM"), starting(b"MODEL"), starting(b"END")
         if not atoms.size:
@@ -117,7 +114,7 @@ class _Records:
                 f"in Å and its angles, such as '{_CRYST1_EXAMPLE}'"
             )
             raise error_at(lines.path, None, cause)
-        self.box = int(boxes[max(0, np.searchsorted(boxes, stop) - 1)])
+        self.box = int(boxes[max(0, int(np.searchsorted(boxes, stop)) - 1)])
 
 
 class _Words:
@@ -136,7 +133,8 @@ class _Words:
         begins = filled.copy()
         begins[1:] &= ~filled[:-1]
         # Numbers that touch part before a minus sign ...
-        begins[1:] |= (self.text[1:] == ord("-")) & digits[:-1] & past_point[1:]
+        signs = np.flatnonzero((self.text == ord("-")) & past_point)
+        begins[signs[digits[signs - 1] & filled[signs + 1]]] = True
         # ... or, from 1000 Å on, where the PDB's columns of 8 with 3 decimals do.
         touching = np.flatnonzero(points[:-8] & points[8:])
         for offset in range(1, 8):
@@ -145,7 +143,7 @@ class _Words:
         self.starts = np.flatnonzero(begins)
         self.stops = np.flatnonzero(filled[:-1] & (begins[1:] | ~filled[1:])) + 1
         bounds = np.searchsorted(self.starts, np.arange(len(records) + 1) * columns)
-        self.first, self.end = bounds[:-1], bounds[1:].copy()  # Each record's range of words.
+        self.first, self.end = bounds[:-1], bounds[1:]  # Each record's range of words.
 
     def tails(self, words: Integers, width: int | None = None) -> Bytes:
         """The words, right-justified in rows of `width` bytes; by default that of the longest."""
@@ -158,69 +156,80 @@ class _Words:
         return self.text[self.starts[word] : self.stops[word]].tobytes()
 
 
-@dataclass(frozen=True)
-class _Block:
-    values: Reals  # A row of _FIELDS for each atom.
-    starts_residue: Mask
-
-
-def _read_atoms(lines: Lines, atom_lines: Integers) -> tuple[Reals, Mask]:
-    blocks = []
+def _read_atoms(lines: Lines, atom_lines: Integers, by_residue: bool) -> tuple[Reals, Mask]:
+    """A row of `_FIELDS` for each atom, and, if asked for, which atoms start a residue."""
+    values = np.empty((len(atom_lines), len(_FIELDS)))
+    starts_residue = np.ones(len(atom_lines), np.bool_)
     for first, block in lines.blocks(range(int(atom_lines[0]), int(atom_lines[-1]) + 1)):
-        start, stop = np.searchsorted(atom_lines, (first, first + len(block)))
+        start, stop = map(int, np.searchsorted(atom_lines, (first, first + len(block))))
         if start == stop:
             continue
-        # The atom before the block comes along, to tell whether its residue goes on.
-        before = [lines[atom_lines[start - 1]].lstrip()] if start else []
-        records = before + [
-            block[row].lstrip() for row in (atom_lines[start:stop] - first).tolist()
-        ]
-        read = _read_block(lines, atom_lines[start - len(before) : stop], records)
-        blocks.append(_Block(read.values[len(before) :], read.starts_residue[len(before) :]))
-    return (
-        np.concatenate([block.values for block in blocks]),
-        np.concatenate([block.starts_residue for block in blocks]),
-    )
+        rows = [block[row] for row in (atom_lines[start:stop] - first).tolist()]
+        if start:  # The atom before the block comes along, to tell whether its residue goes on.
+            start -= 1
+            rows.insert(0, lines[atom_lines[start]])
+        atoms = _AtomBlock(lines, atom_lines[start:stop], list(map(bytes.lstrip, rows)))
+        values[start:stop] = atoms.values()
+        if by_residue:
+            starts_residue[start + 1 : stop] = atoms.residue_changes()
+    return values, starts_residue
 
 
-def _read_block(lines: Lines, indices: Integers, records: list[bytes]) -> _Block:
-    def refuse_unless(fine: Mask, cause: str) -> None:
+class _AtomBlock:
+    def __init__(self, lines: Lines, indices: Integers, records: list[bytes]) -> None:
+        self.lines, self.indices = lines, indices
+        lengths = np.fromiter(map(len, records), np.int64, len(records))
+        self._require(lengths <= _MAX_RECORD_COLUMNS, f"over {_MAX_RECORD_COLUMNS} columns")
+        self.words = words = _Words(records)
+        self._require(words.end - words.first >= len(_FIELDS) + 2, _INCOMPLETE)
+        end = words.end
+        for _ in ("element", "segment"):
+            end = end - _is_letter(words.text[words.starts[end - 1]])
+        self.x_word = end - len(_FIELDS)
+        self.words_before_x = self.x_word - words.first
+        self._require(self.words_before_x >= 2, _INCOMPLETE)
+        self.residue_numbers = words.tails(self.x_word - 1)
+
+    def values(self) -> Reals:
+        fields = (self.x_word[:, None] + np.arange(len(_FIELDS))).ravel()
+        text = self.words.tails(fields)
+        # With a field too few or too many, the residue number and x take each other's place.
+        residue = self.residue_numbers
+        self._require((residue != ord(".")).all(axis=1), f"too many numbers: {_INCOMPLETE}")
+        follows_residue = _is_integer(residue) & (self.words_before_x >= 4)
+        self._require(follows_residue | ~_is_integer(text[:: len(_FIELDS)]), _INCOMPLETE)
+        if (values := parse_fields(text.tobytes(), text.shape[1])) is None:
+            words = [self.words[word] for word in fields.tolist()]
+            bad = list(map(parse_number, words)).index(None)
+            row, field = divmod(bad, len(_FIELDS))
+            raise self._error(row, why_not_a_number(words[bad], _FIELDS[field]))
+        return values.reshape(-1, len(_FIELDS))
+
+    def residue_changes(self) -> Mask:
+        """For each atom but the first, whether its residue differs from that of the one before."""
+        numbers = self.residue_numbers
+        cause = "--exclude residue needs residue numbers, and this one has overflowed to stars"
+        self._require(numbers[:, -1] != ord("*"), cause)
+        changes = np.asarray((numbers[1:] != numbers[:-1]).any(axis=1))
+        for back in (2, 3):
+            # The chain and the residue's name count where they stand clear of the atom's name,
+            # and by their last three letters only: an alternate location may be stuck in front.
+            clear = self.words_before_x >= back + 2
+            labels = self.words.tails(np.maximum(self.x_word - back, self.words.first), 3)
+            changes |= clear[1:] & clear[:-1] & (labels[1:] != labels[:-1]).any(axis=1)
+        return changes
+
+    def _require(self, fine: Mask, cause: str) -> None:
         if not fine.all():
-            index = int(indices[fine.argmin()])
-            cut = index == len(lines) - 1 and lines.ends_mid_line
-            raise lines.error(index, f"the file is cut off: {cause}" if cut else cause)
+            raise self._error(int(fine.argmin()), cause)
 
-    lengths = np.fromiter(map(len, records), np.int64, len(records))
-    refuse_unless(lengths <= _MAX_RECORD_COLUMNS, f"over {_MAX_RECORD_COLUMNS} columns in a record")
-    words = _Words(records)
-    incomplete = "an atom needs a number, a name, a residue number, then x, y, z, charge and radius"
-    refuse_unless(words.end - words.first >= len(_FIELDS) + 2, incomplete)
-    for _ in ("element", "segment"):
-        words.end -= _is_letter(words.text[words.starts[words.end - 1]])
-    x_word = words.end - len(_FIELDS)
-    refuse_unless(x_word - words.first >= 2, incomplete)
-
-    # With a field missing or one too many, the residue number and x would be taken for each other.
-    residue = words.tails(x_word - 1)
-    refuse_unless((residue != ord(".")).all(axis=1), f"{incomplete}; this line has more numbers")
-    fields = (x_word[:, None] + np.arange(len(_FIELDS))).ravel()
-    text = words.tails(fields)
-    values = parse_fields(text.tobytes(), text.shape[1])
-    x_is_whole = _is_integer(text[:: len(_FIELDS)])
-    refuse_unless(~x_is_whole | (_is_integer(residue) & (x_word - words.first >= 4)), incomplete)
-    if values is None:
-        bad = next(i for i, word in enumerate(fields) if parse_number(words[word]) is None)
-        row, field = divmod(bad, len(_FIELDS))
-        raise lines.error(int(indices[row]), why_not_a_number(words[fields[bad]], _FIELDS[field]))
-
-    starts_residue = np.concatenate(([True], (residue[1:] != residue[:-1]).any(axis=1)))
-    for back in (2, 3):
-        # The chain and the residue's name count too, where they stand clear of the atom's name.
-        # Only their last three letters do: an alternate location may be stuck to the front.
-        clear = x_word - back >= words.first + 2
-        label = words.tails(np.maximum(x_word - back, words.first), 3)
-        starts_residue[1:] |= clear[1:] & clear[:-1] & (label[1:] != label[:-1]).any(axis=1)
-    return _Block(values.reshape(-1, len(_FIELDS)), starts_residue)
+    def _error(self, row: int, cause: str) -> InputError:
+        index = int(self.indices[row])
+        if unwritable := _UNWRITABLE.search(self.lines[index][:_MAX_RECORD_COLUMNS]):
+            cause = why_not_a_number(unwritable[0], "the atom's numbers")
+        elif index == len(self.lines) - 1 and self.lines.ends_mid_line:
+            cause = f"the file is cut off: {cause}"
+        return self.lines.error(index, cause)
 
 
 def _check_not_cut_off(lines: Lines, records: _Records) -> None:

@@ -96,9 +96,9 @@ class _FlagLayout:
     def __init__(self, lines: Lines) -> None:
         self.lines = lines
         starts = [
-            (flag[1].decode().upper(), index)
+            (flag[1].decode().upper(), lines.index_at(flag.start()))
             for flag in _FLAG.finditer(lines.data)
-            if lines[index := lines.index_at(flag.start())].lstrip().startswith(b"%FLAG")
+            if _starts_line(lines.data, flag.start())
         ]
         stops = [index for _, index in starts[1:]] + [len(lines)]
         self._spans: dict[str, list[range]] = {}
@@ -138,6 +138,8 @@ class _FlagLayout:
 
     def _check_end(self, name: str) -> None:
         """Finds a cut in the last section, though the sections needed may all be whole."""
+        if name in ("SOLVENT_POINTERS", "ATOMS_PER_MOLECULE") and not self.has("BOX_DIMENSIONS"):
+            raise self.lines.error(len(self.lines) - 1, "the file is cut off before BOX_DIMENSIONS")
         sizes = {key: size for key, _, size in _standard_sections(self.pointers)}
         sizes |= dict.fromkeys(("RADII", "SCREEN", "ATOMIC_NUMBER"), self.pointers["NATOM"])
         sizes["BOX_DIMENSIONS"] = 4
@@ -190,6 +192,11 @@ class _OldLayout:
         span = range(rows[0], rows[-1] + 1) if rows else range(4, 4)
         self._sections[name] = _Section(name, span, columns)
         return self._sections[name]
+
+
+def _starts_line(data: bytes, offset: int) -> bool:
+    """A title or a comment may mention %FLAG. Anchoring the search would slow it many times."""
+    return data[max(0, offset - 80) : offset].rstrip(b" \t")[-1:] in (b"", b"\n")
 
 
 def _read_pointers(lines: Lines, section: _Section) -> dict[str, int]:

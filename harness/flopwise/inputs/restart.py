@@ -14,6 +14,7 @@ from flopwise.inputs.system import check_atom_count
 from flopwise.inputs.text import error_at, quoted
 
 _WIDTH = 12
+_MAX_BLANK_LINES = 10
 # The number of atoms, then perhaps the time and a replica's temperature.
 _COUNT_LINE = re.compile(rb"\s*(\d{1,30})(?:\s+[-+.\dEeDd*]+){0,3}")
 _NO_BOX = (
@@ -25,8 +26,9 @@ _FASTEST_VELOCITY = 4.0
 
 
 def count_line(lines: Lines) -> int | None:
-    """The line with the number of atoms: the second, or the first if a blank title was lost."""
-    for index in (1, 0):
+    """The line with the number of atoms: the second, unless blank lines were added or lost."""
+    top = next((index for index in range(_MAX_BLANK_LINES) if lines[index]), 0)
+    for index in (1, top + 1, top):
         if _COUNT_LINE.fullmatch(lines[index]):
             return index
     return None

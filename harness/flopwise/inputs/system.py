@@ -34,7 +34,8 @@ class System:
 
 def pair_keys(first: Integers | Pairs, second: Integers | Pairs) -> Integers:
     """One integer for each unordered pair of atoms, which sorts as `excluded_pairs` does."""
-    return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    keys: Integers = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    return keys
 
 
 def sorted_pairs(first: Integers, second: Integers) -> Pairs:

@@ -8,6 +8,7 @@ import lzma
 import os
 import stat
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from flopwise.errors import InputError
@@ -115,20 +116,20 @@ def _read_at_most(stream: io.BufferedIOBase, limit_bytes: int) -> bytes | None:
 
 
 def _unpack(path: Path, data: bytes, limit_bytes: int) -> bytes:
-    stream: io.BufferedIOBase
+    opener: Callable[[io.BytesIO], io.BufferedIOBase]
     if data.startswith(b"\x1f\x8b"):
-        name, stream = "gzip", gzip.GzipFile(fileobj=io.BytesIO(data))
+        name, opener = "gzip", gzip.open
     elif data.startswith(b"BZh") and data[4:10] == b"1AY&SY":
-        name, stream = "bzip2", bz2.BZ2File(io.BytesIO(data))
+        name, opener = "bzip2", bz2.open
     elif data.startswith(b"\xfd7zXZ\0"):
-        name, stream = "xz", lzma.LZMAFile(io.BytesIO(data))
+        name, opener = "xz", lzma.open
     elif data.startswith(b"PK\x03\x04"):
         raise error_at(path, None, "this is a zip archive: unpack it first")
     else:
         return data
     limit_bytes = min(limit_bytes, max(ALWAYS_EXPANDED_BYTES, MAX_EXPANSION * len(data)))
     try:
-        with stream:
+        with opener(io.BytesIO(data)) as stream:
             unpacked = _read_at_most(stream, limit_bytes)
     except EOFError as error:
         raise error_at(path, None, f"the {name} data is cut off") from error
