@@ -76,6 +76,8 @@ BUILD = (
 )
 VENV = (Need("python3-venv", probe=lambda: importlib.util.find_spec("ensurepip")),)
 TEST = (Need("libgtest-dev", "gtest/gtest.h"), Need("libgmock-dev", "gmock/gmock.h"))
+COMPARE = (Need("libbenchmark-tools", probe=Path("/usr/share/benchmark/compare.py").exists),)
+"""Google Benchmark's own reader of result files. The test that uses it skips without it."""
 FORMAT = (Need("clang-format", probe=lambda: clang_tool("clang-format")),)
 TIDY = (
     Need("clang-tidy", probe=lambda: clang_tool("clang-tidy")),
