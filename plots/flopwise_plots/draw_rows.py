@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
@@ -15,6 +16,8 @@ from flopwise_plots.text import one_line, percent, si
 
 _COLUMNS = 3
 _PANEL_WIDTH, _GAP, _ROW_HEIGHT, _AXIS_HEIGHT, _MAX_LABEL_WIDTH = 2.3, 0.22, 0.36, 0.5, 3.2
+_TALL_ROWS = 12
+"""With more rows the axis is out of sight, so the unit is given at the top as well."""
 _VALUE_WIDTH = 0.7
 """Room to the right of the largest mark, for its figure."""
 
@@ -22,7 +25,10 @@ _VALUE_WIDTH = 0.7
 def draw(chart: RowChart) -> Canvas:
     # Four panels look better as two and two than as three and one.
     columns = math.ceil(len(chart.panels) / math.ceil(len(chart.panels) / _COLUMNS))
-    bands = [chart.panels[i : i + columns] for i in range(0, len(chart.panels), columns)]
+    panels = chart.panels
+    if len(chart.rows) > _TALL_ROWS:
+        panels = [replace(panel, subtitle=panel.subtitle or _quantity(panel)) for panel in panels]
+    bands = [panels[i : i + columns] for i in range(0, len(panels), columns)]
     present = [{point.row for panel in band for point in panel.points} for band in bands]
     band_rows = [[row for row in chart.rows if row in rows] for rows in present]
     names = {
@@ -37,7 +43,7 @@ def draw(chart: RowChart) -> Canvas:
 
     left = MARGIN + label_width + 0.1
     width = _PANEL_WIDTH * {1: 2, 2: 1.4}.get(columns, 1)
-    title = PANEL_TITLE if any(panel.subtitle for panel in chart.panels) else 0.25
+    title = PANEL_TITLE if any(panel.subtitle for panel in panels) else 0.25
     body = sum(title + len(rows) * _ROW_HEIGHT + _AXIS_HEIGHT for rows in band_rows)
     right = left + columns * (width + _GAP) - _GAP + MARGIN
     notes = parts.footnotes(chart)
@@ -71,11 +77,14 @@ def draw(chart: RowChart) -> Canvas:
                 _log_axis(axes, panel.unit, alike, width)
             _stripes(axes, len(rows))
             _marks(canvas, axes, panel, rows, precisions, bars=chart.bars)
-            label = {"s": "time per iteration", SHARE: SHARE}.get(panel.unit, panel.unit)
-            label = fitted(label + ("" if chart.bars else " (log scale)"), width, 8)
+            label = fitted(_quantity(panel) + ("" if chart.bars else " (log scale)"), width, 8)
             canvas.text(x + width / 2, top + height + 0.33, label, ha="center", size=8)
         top += height + _AXIS_HEIGHT + title
     return canvas
+
+
+def _quantity(panel: Panel) -> str:
+    return "time per iteration" if panel.unit == "s" else panel.unit
 
 
 def _format(value: float, unit: str) -> str:

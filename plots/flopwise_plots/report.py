@@ -98,6 +98,7 @@ def write(rows: Sequence[Measurement], omissions: Sequence[Omission], out_dir: P
         sections=[(name, figures) for name, figures in drawn if figures],
         machines=sorted(machines.items(), key=lambda item: (not item[1][0].own, item[0])),
         total=len(rows),
+        all_checked=bool(rows) and all(row.check_error is not None for row in rows),
         all_rows=f"{FIGURES}/measurements.csv",
         differing=views.labels.differing,
         failed=[omission for omission in omissions if omission.failed],
