@@ -1,0 +1,154 @@
+// What a kernel tells the timing loop. A bench file fills in a Kernel and calls bench::run.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "comm/transport.hpp"
+#include "comm/world.hpp"
+#include "core/backend.hpp"
+#include "core/check.hpp"
+#include "core/error.hpp"
+
+namespace flopwise::bench {
+
+// Named values for a row or a result, in order. Units go in the names.
+using Value = std::variant<bool, std::int64_t, double, std::string, std::vector<double>>;
+using Fields = std::vector<std::pair<std::string, Value>>;
+
+// Where a case or an evaluation runs.
+class Context {
+ public:
+  Context(const comm::World& job, Backend on, Precision in, comm::TransportKind kind,
+          bool may_skip = false)
+      : world(job),
+        ranks(job.ranks()),
+        backend(on),
+        precision(in),
+        kind_(kind),
+        may_skip_(may_skip) {}
+
+  // Opened at the first call, which is collective. Rows record the transport if it was opened.
+  // One that does not work skips a case that names it, and is refused where the user named it.
+  comm::Transport& transport() {
+    try {
+      if (!transport_) transport_ = comm::open_transport(ranks, backend, kind_);
+    } catch (const Unavailable& reason) {
+      if (may_skip_) throw;
+      throw InputError(reason.what());
+    }
+    return *transport_;
+  }
+  const comm::Transport* opened_transport() const { return transport_.get(); }
+
+  const comm::World& world;
+  const comm::Communicator& ranks;
+  const Backend backend;
+  const Precision precision;
+
+ private:
+  comm::TransportKind kind_;
+  bool may_skip_;
+  std::unique_ptr<comm::Transport> transport_;
+};
+
+// The mean work of one iteration, over all ranks.
+struct Work {
+  double items = 0;
+  double bytes = 0;  // Needed with the triad ceiling.
+  double flops = 0;  // Needed with the fma ceiling.
+};
+
+// A case that has been set up. The loop calls each member on every rank, so they may be collective.
+// Each repetition is reset, run, check, work.
+class Trial {
+ public:
+  virtual ~Trial() = default;
+
+  // Untimed. Restores the inputs and poisons the outputs, and returns when that is done.
+  virtual void reset() = 0;
+  // Timed. Returns when the device has finished. The count is the same on every rank.
+  virtual void run(std::int64_t iterations) = 0;
+  // The longest run whose output can still be checked tightly. The loop cuts longer ones up.
+  virtual std::int64_t most_iterations() const { return std::numeric_limits<std::int64_t>::max(); }
+  // Untimed. Judges the output of the last run. The rank with the worst result counts.
+  virtual Check check() = 0;
+  // Of the last run.
+  virtual Work work() = 0;
+  // Untimed, and called once, after a checked warm-up run. Rank 0's fields go into every row. It
+  // may run the kernel again: stage times go here, as stage_<name>_seconds.
+  virtual Fields details() { return {}; }
+};
+
+enum class Suite { smoke, quick, full };
+
+// The most that one rank allocates.
+struct Footprint {
+  std::size_t host_bytes = 0;
+  std::size_t device_bytes = 0;
+};
+
+struct Case {
+  std::string workload;
+  Precision precision = Precision::fp64;
+  Backend backend = Backend::cpu;
+  std::vector<std::string> options = {};  // "key:value", at the end of the name.
+  // Adds transport:<name> to the name, and skips the case where that transport does not work.
+  std::optional<comm::TransportKind> transport = {};
+  Suite suite = Suite::full;  // The smallest that holds it.
+  std::string unit;           // What items_per_second counts.
+  std::string ceiling = {};   // "triad", "fma" or none.
+  bool weak_scaling = false;  // Whether the work grows with the ranks.
+  // Everything that decides the work and its error limit. Results compare only if it is the same.
+  std::string definition;
+  // The options of a case that does the same without communication, if there is one.
+  std::optional<std::vector<std::string>> baseline = {};
+  Footprint footprint = {};
+  // Sets the case up. Collective. May throw Unavailable to skip it.
+  std::function<std::unique_ptr<Trial>(Context&)> make = {};
+};
+
+// A flag of the kernel's own. Its target is written before any case or evaluation is made, and
+// keeps its value where the flag is not given. Numbers are finite.
+struct Flag {
+  std::string name;  // "--field-td"
+  std::variant<std::string*, double*, std::int64_t*, bool*> target;
+  std::string help;
+  bool required = false;
+};
+
+struct EvalRequest {
+  Context& context;
+  std::uint64_t seed;
+  std::function<void(double fraction)> progress;  // Any rank may call it; rank 0's calls count.
+};
+
+// `eval <name>`: the physics, untimed. It runs on every rank, and rank 0's fields are the result.
+struct Evaluation {
+  std::string name;
+  std::string help;
+  std::vector<Flag> flags;
+  std::function<Fields(const EvalRequest&)> evaluate;
+};
+
+struct Kernel {
+  std::string name;
+  int revision = 1;  // Raise it with any change that moves the timings.
+  std::vector<Flag> flags = {};
+  // Must be quick, and must not need MPI or a GPU. May throw InputError.
+  std::function<std::vector<Case>(int ranks)> cases;
+  std::vector<Evaluation> evaluations = {};
+};
+
+// The whole of a bench binary's main.
+int run(int argc, char** argv, const Kernel& kernel);
+
+}  // namespace flopwise::bench

@@ -1,0 +1,203 @@
+#include "common/measurement.hpp"
+
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/cpu.hpp"
+#include "core/error.hpp"
+#include "core/stopwatch.hpp"
+
+namespace flopwise::bench {
+namespace {
+
+// Every rank throws it together.
+class WrongAnswer : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A GPU takes some tens of milliseconds to leave its idle clocks.
+double warm_up_seconds(Backend backend) { return backend == Backend::gpu ? 0.05 : 0.01; }
+
+// The share of its limit that a check has used.
+double strain(const Check& check) {
+  if (!check.passed()) return std::numeric_limits<double>::infinity();
+  return check.error > 0 ? check.error / check.limit : 0;
+}
+
+Check worse(const Check& a, const Check& b) { return strain(b) >= strain(a) ? b : a; }
+
+std::string shortfall(const char* memory, std::size_t bytes, int sharers, std::size_t available) {
+  const double needed = static_cast<double>(bytes) * sharers;
+  if (needed <= static_cast<double>(available)) return {};
+  return fmt::format("needs {:.2f} GB of {} memory{}, and {:.2f} GB is free", 1e-9 * needed, memory,
+                     sharers > 1 ? fmt::format(" for {} ranks", sharers) : "",
+                     1e-9 * static_cast<double>(available));
+}
+
+std::string why_skip(const Case& spec, const comm::World& world) {
+  if (spec.backend == Backend::gpu && !world.gpu()) return world.gpu_unavailable();
+  world.ranks().barrier();  // Every rank has freed the last case.
+  std::string reason =
+      shortfall("host", spec.footprint.host_bytes, world.ranks_on_node(), cpu::available_bytes());
+  if constexpr (kWithCuda) {
+    if (reason.empty() && spec.backend == Backend::gpu) {
+      reason =
+          shortfall("GPU", spec.footprint.device_bytes, world.ranks_on_gpu(), gpu::free_bytes());
+    }
+  }
+  return world.ranks().first_reason(reason);
+}
+
+Fields placement(const Case& spec, const comm::World& world) {
+  const bool on_gpu = spec.backend == Backend::gpu;
+  const std::size_t bytes = on_gpu ? spec.footprint.device_bytes : spec.footprint.host_bytes;
+  const int sharers = on_gpu ? world.ranks_on_gpu() : world.ranks_on_node();
+  const std::size_t cache = on_gpu ? world.gpu()->cache_bytes : cpu::describe().cache_bytes;
+  return {{"unit", spec.unit},
+          {"threads", std::int64_t{world.threads()}},
+          {"gpus", std::int64_t{on_gpu ? world.distinct_gpus() : 0}},
+          {"ranks_share_gpu", on_gpu && world.distinct_gpus() < world.ranks().size()},
+          {"scaling", std::string(spec.weak_scaling ? "weak" : "strong")},
+          {"working_set_bytes", static_cast<std::int64_t>(bytes)},
+          {"fits_in_cache", bytes > 0 && bytes * sharers <= cache}};
+}
+
+// Google Benchmark 1.7 can only skip with an error.
+template <class State>
+void skip(State& state, const std::string& reason) {
+  if constexpr (requires { state.SkipWithMessage(reason); }) {
+    state.SkipWithMessage(reason);
+  } else {
+    state.SkipWithError(("skipped: " + reason).c_str());
+  }
+}
+
+bool gpu_is_lost([[maybe_unused]] const comm::World& world) {
+  if constexpr (kWithCuda) return world.gpu() && !gpu::healthy();
+  return false;
+}
+
+}  // namespace
+
+void Measurement::prepare() {
+  guarded([&] { set_up(); });
+}
+
+void Measurement::repeat(benchmark::State& state) {
+  if (outcome_.status == Outcome::Status::measured) guarded([&] { measure(state); });
+  if (outcome_.status == Outcome::Status::skipped) skip(state, outcome_.message);
+  if (outcome_.status == Outcome::Status::failed) state.SkipWithError(outcome_.message.c_str());
+}
+
+void Measurement::release() {
+  trial_.reset();
+  context_.reset();
+}
+
+void Measurement::set_up() {
+  if (const std::string reason = why_skip(spec_, world_); !reason.empty())
+    throw Unavailable(reason);
+  const Stopwatch stopwatch;
+  context_ =
+      std::make_unique<Context>(world_, spec_.backend, spec_.precision,
+                                spec_.transport.value_or(transport_), spec_.transport.has_value());
+  trial_ = spec_.make(*context_);
+  const double setup_seconds = world_.ranks().max(stopwatch.seconds());
+  warm_up();
+
+  Fields& fields = outcome_.fields = placement(spec_, world_);
+  fields.emplace_back("setup_seconds", setup_seconds);
+  if (!spec_.ceiling.empty()) fields.emplace_back("ceiling", spec_.ceiling);
+  if (!spec_.baseline_name.empty()) fields.emplace_back("baseline", spec_.baseline_name);
+  if (const comm::Transport* transport = context_->opened_transport()) {
+    fields.emplace_back("transport", std::string(transport->name()));
+  }
+  for (auto& field : trial_->details()) fields.push_back(std::move(field));
+}
+
+void Measurement::warm_up() {
+  double seconds = 0;
+  for (std::int64_t iterations = 1; seconds < warm_up_seconds(spec_.backend);
+       iterations = std::min(4 * iterations, trial_->most_iterations())) {
+    trial_->reset();
+    seconds += timed_run(iterations);
+  }
+  checked();
+}
+
+void Measurement::measure(benchmark::State& state) {
+  const auto iterations = static_cast<std::int64_t>(state.max_iterations);
+  double seconds = 0;
+  Check check{0, 0};
+  // In batches that are as long as may be, since each pays for a barrier and a wait for the device.
+  while (state.KeepRunningBatch(state.max_iterations)) {
+    for (std::int64_t left = iterations; left > 0;) {
+      const std::int64_t batch = std::min(left, trial_->most_iterations());
+      left -= batch;
+      state.PauseTiming();
+      trial_->reset();
+      state.ResumeTiming();
+      seconds += timed_run(batch);
+      state.PauseTiming();
+      check = worse(check, checked());
+      state.ResumeTiming();
+    }
+    state.SetIterationTime(seconds);
+  }
+  const Work work = trial_->work();
+  const double per_second = static_cast<double>(iterations) / seconds;
+  state.counters["items_per_second"] = work.items * per_second;
+  if (work.bytes > 0) state.counters["bytes_per_second"] = work.bytes * per_second;
+  if (work.flops > 0) state.counters["flops_per_second"] = work.flops * per_second;
+  state.counters["check_error"] = check.error;
+  state.counters["check_limit"] = check.limit;
+}
+
+// Every rank gets the same time, so Google Benchmark picks the same iteration counts on all.
+double Measurement::timed_run(std::int64_t iterations) {
+  world_.ranks().barrier();
+  const Stopwatch stopwatch;
+  trial_->run(iterations);
+  return world_.ranks().max(stopwatch.seconds());
+}
+
+Check Measurement::checked() {
+  Check check = trial_->check();
+  if (!std::isfinite(check.limit)) check.error = std::numeric_limits<double>::quiet_NaN();
+  for (const Check& other : world_.ranks().gather_all(check)) check = worse(check, other);
+  outcome_.worst = worse(outcome_.worst, check);
+  if (!check.passed()) {
+    throw WrongAnswer(
+        fmt::format("wrong answer: error {:.3g}, limit {:.3g}", check.error, check.limit));
+  }
+  return check;
+}
+
+void Measurement::guarded(const std::function<void()>& step) {
+  const auto end_with = [&](Outcome::Status status, const char* message) {
+    outcome_.status = status;
+    outcome_.message = message;
+  };
+  try {
+    step();
+  } catch (const InputError& error) {
+    comm::end_job(error.what(), 2);
+  } catch (const Unavailable& reason) {
+    end_with(Outcome::Status::skipped, reason.what());
+  } catch (const WrongAnswer& wrong) {
+    end_with(Outcome::Status::failed, wrong.what());
+  } catch (const std::exception& error) {
+    // Other ranks would wait for this one for ever, and a lost GPU would fail every later case.
+    if (world_.ranks().size() > 1 || gpu_is_lost(world_)) {
+      comm::end_job(spec_.name + ": " + error.what(), 1);
+    }
+    end_with(Outcome::Status::failed, error.what());
+  }
+}
+
+}  // namespace flopwise::bench

@@ -1,0 +1,58 @@
+// The timing loop: one case, from set-up to its last repetition.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "common/catalogue.hpp"
+
+namespace benchmark {
+class State;
+}
+
+namespace flopwise::bench {
+
+struct Outcome {
+  enum class Status { measured, skipped, failed };
+
+  Status status = Status::measured;
+  std::string message;
+  Check worst{0, 0};
+  Fields fields;  // The same for every repetition.
+};
+
+// Every member is collective.
+class Measurement {
+ public:
+  // `transport` is the one that the user asked for. It must work, where a case's own may not.
+  Measurement(NamedCase spec, const comm::World& world, comm::TransportKind transport)
+      : spec_(std::move(spec)), world_(world), transport_(transport) {}
+
+  const NamedCase& spec() const { return spec_; }
+  const Outcome& outcome() const { return outcome_; }
+
+  // Sets up, warms up and checks, or decides to skip.
+  void prepare();
+  // Times as many iterations as `state` asks for, and checks what they left.
+  void repeat(benchmark::State& state);
+  // Frees the case's memory, and keeps the outcome.
+  void release();
+
+ private:
+  void set_up();
+  void warm_up();
+  void measure(benchmark::State& state);
+  double timed_run(std::int64_t iterations);
+  Check checked();
+  void guarded(const std::function<void()>& step);
+
+  NamedCase spec_;
+  const comm::World& world_;
+  comm::TransportKind transport_;
+  std::unique_ptr<Context> context_;
+  std::unique_ptr<Trial> trial_;
+  Outcome outcome_;
+};
+
+}  // namespace flopwise::bench

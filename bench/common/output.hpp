@@ -1,0 +1,35 @@
+// Everything that the binaries print as JSON. docs/bench-binaries.md defines it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/measurement.hpp"
+
+namespace benchmark {
+class BenchmarkReporter;
+}
+
+namespace flopwise::bench {
+
+void print_cases(const Kernel& kernel, const std::vector<NamedCase>& cases);
+void print_machine();
+
+void print_start(const std::string& name);
+void print_timing(const std::string& name, const std::vector<std::string>& gpu_uuids);
+void print_progress(double fraction);
+void print_result(const Fields& result);
+
+using OutcomeOf = std::function<const Outcome&(const std::string& name)>;
+
+// A `rows` event for each case.
+std::unique_ptr<benchmark::BenchmarkReporter> make_stream_reporter(OutcomeOf outcome_of);
+// Google Benchmark's JSON document, with the same rows. Its own reporter has no fields of text,
+// writes `threads` twice, and writes NaN, which is not JSON.
+std::unique_ptr<benchmark::BenchmarkReporter> make_json_reporter(OutcomeOf outcome_of);
+// For every rank but the first.
+std::unique_ptr<benchmark::BenchmarkReporter> make_silent_reporter();
+
+}  // namespace flopwise::bench

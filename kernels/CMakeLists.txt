@@ -1,0 +1,22 @@
+# Every folder here becomes the library flopwise_<folder>. Its links.cmake, if it has one, adds
+# what else it needs.
+
+file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(folder IN LISTS folders)
+  flopwise_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  if(NOT sources)
+    continue()
+  endif()
+  add_library(flopwise_${folder} STATIC ${sources})
+  target_link_libraries(flopwise_${folder} PUBLIC flopwise_options fmt::fmt OpenMP::OpenMP_CXX)
+  if(NOT folder STREQUAL "core")
+    target_link_libraries(flopwise_${folder} PUBLIC flopwise_core)
+  endif()
+  if(NOT folder MATCHES "^(core|comm)$")
+    target_link_libraries(flopwise_${folder} PUBLIC flopwise_comm)
+  endif()
+  file(GLOB links CONFIGURE_DEPENDS ${folder}/links.cmake)
+  if(links)
+    include(${links})
+  endif()
+endforeach()

@@ -1,0 +1,54 @@
+#include "comm/binding.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <string_view>
+
+#include "core/error.hpp"
+
+namespace flopwise::comm {
+
+bool started_by_launcher(const Environment& environment) {
+  // SLURM_PROCID does not count: a batch script has it too, and so does an srun without MPI.
+  return std::ranges::any_of(
+      std::initializer_list<const char*>{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK",
+                                         "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "PALS_RANKID",
+                                         "FLUX_TASK_RANK"},
+      [&](const char* name) { return environment(name) != nullptr; });
+}
+
+std::optional<LocalRank> local_rank(const Environment& environment) {
+  // Slurm's comes last: under mpirun in a batch job, every rank inherits SLURM_LOCALID=0.
+  for (const char* name :
+       {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+        "FLUX_TASK_LOCAL_ID", "PALS_LOCAL_RANKID", "SLURM_LOCALID"}) {
+    const char* value = environment(name);
+    if (value == nullptr) continue;
+    const std::string_view text = value;
+    int rank = -1;
+    const auto parsed = std::from_chars(text.data(), text.data() + text.size(), rank);
+    if (parsed.ptr == text.data() + text.size() && rank >= 0) return LocalRank{rank, name};
+  }
+  return std::nullopt;
+}
+
+int device_for(int local_rank, int visible, const std::vector<int>& wanted) {
+  for (const int device : wanted) {
+    if (device < 0 || device >= visible) {
+      throw InputError("--device " + std::to_string(device) + " does not exist: " +
+                       (visible == 1 ? "the only visible GPU is 0"
+                                     : "the visible GPUs are 0 to " + std::to_string(visible - 1)));
+    }
+  }
+  return wanted.empty() ? local_rank % visible : wanted[local_rank % wanted.size()];
+}
+
+std::vector<Core> core_share(const std::vector<Core>& cores, int index, int shares) {
+  const int count = static_cast<int>(cores.size());
+  if (shares >= count) return {cores[index % count]};
+  // Equal shares, even if cores are left over: the slowest rank sets the time anyway.
+  const auto first = cores.begin() + index * count / shares;
+  return {first, first + count / shares};
+}
+
+}  // namespace flopwise::comm

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "comm/communicator.hpp"
+#include "core/gpu.hpp"
+
+namespace flopwise::comm {
+
+struct WorldOptions {
+  bool use_gpu = true;       // False leaves the GPUs untouched.
+  std::vector<int> devices;  // Taken in turn by a node's ranks. Empty means all.
+  int threads = 0;           // 0 means one for each core of the rank's share.
+  int expected_ranks = 0;    // 0 means any.
+};
+
+// This process's place in the job: its GPU, its cores and its ranks. Make one, first thing in main.
+class World {
+ public:
+  explicit World(const WorldOptions& options);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World();
+
+  const Communicator& ranks() const { return ranks_; }
+  int ranks_on_node() const { return ranks_on_node_; }
+  int threads() const { return threads_; }
+
+  // This rank's GPU, already selected. Either every rank has one, or none has.
+  const std::optional<GpuInfo>& gpu() const { return gpu_; }
+  const std::string& gpu_unavailable() const { return gpu_unavailable_; }
+  // Every rank's GPU, by rank. Indices would not do: under Slurm each task may see its own as 0.
+  const std::vector<std::string>& gpu_uuids() const { return gpu_uuids_; }
+  int distinct_gpus() const;
+  int ranks_on_gpu() const;
+
+ private:
+  void bind_gpu(const WorldOptions& options);
+  void bind_cores(const WorldOptions& options);
+
+  bool launched_;
+  Communicator ranks_;
+  int ranks_on_node_ = 1;
+  int threads_ = 1;
+  std::optional<GpuInfo> gpu_;
+  std::string gpu_unavailable_;
+  std::vector<std::string> gpu_uuids_;
+};
+
+// Prints `message` and ends every rank at once, where returning would leave the others waiting.
+[[noreturn]] void end_job(const std::string& message, int status);
+
+// The MPI library's name and version. Needs no World.
+std::string mpi_version();
+
+}  // namespace flopwise::comm

@@ -1,0 +1,61 @@
+// Finding and choosing GPUs, for code that does not include CUDA. Defined only with kWithCuda.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/backend.hpp"
+
+namespace flopwise {
+
+struct GpuInfo {
+  int index = 0;
+  std::string name;
+  std::string uuid;
+  std::string pci_bus_id;
+  int major = 0;
+  int minor = 0;
+  int sms = 0;
+  std::size_t memory_bytes = 0;
+  std::size_t cache_bytes = 0;
+};
+
+namespace gpu {
+
+// The visible GPUs. Opens no context. Throws Unavailable, with the reason, if there is none.
+std::vector<GpuInfo> list();
+
+// Makes `gpu` this process's device and opens its context. Throws Unavailable if it is busy or if
+// this binary holds no code for it.
+void select(const GpuInfo& gpu);
+
+// The GPUs on which this process holds a context.
+std::vector<int> open_contexts();
+
+// The newest CUDA version that the driver supports, such as "13.0". Empty without a driver.
+std::string driver_version();
+
+std::size_t free_bytes();
+
+// A stream that does not wait for the default one.
+std::shared_ptr<CUstream_st> make_stream();
+void synchronize(StreamHandle stream);
+
+// False once a kernel has faulted: the context then refuses all further work.
+bool healthy();
+
+}  // namespace gpu
+
+// What to tell a user whose binary was built for other cards than `gpu`.
+inline std::string wrong_architecture_message(const std::string& built_for, const GpuInfo& gpu) {
+  const std::string needed = std::to_string(gpu.major * 10 + gpu.minor);
+  std::string built = "sm_";
+  for (const char letter : built_for) built += letter == ',' ? ", sm_" : std::string(1, letter);
+  return "built for " + built + ", but GPU " + std::to_string(gpu.index) + " (" + gpu.name +
+         ") is sm_" + needed + "; rebuild with `cmake --preset default " +
+         "-DCMAKE_CUDA_ARCHITECTURES=" + needed + "`, or reinstall with CUDAARCHS=" + needed;
+}
+
+}  // namespace flopwise
