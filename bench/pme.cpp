@@ -1,0 +1,400 @@
+// The PME cases, and `eval pme`. An iteration is one evaluation, with its share of the upkeep.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <numeric>
+
+#include "common/case.hpp"
+#include "core/error.hpp"
+#include "core/stopwatch.hpp"
+#include "pme/converge.hpp"
+#include "pme/expectation.hpp"
+#include "pme/water.hpp"
+
+namespace flopwise::bench {
+namespace {
+
+using pme::Output;
+using pme::Vec;
+using pme::Vec3;
+
+/// Evaluations between two sortings and list builds: 20 fs at the usual time step.
+constexpr int kUpkeepInterval = 10;
+constexpr std::uint64_t kWaterSeed = 1;
+constexpr double kWaterAtomsPerCubicAngstrom = 0.1;
+
+struct Flags {
+  std::string system;
+  std::string label = "system";
+  std::int64_t water_atoms = 0;
+  double tolerance = std::numeric_limits<double>::quiet_NaN();
+  double cutoff_angstrom = std::numeric_limits<double>::quiet_NaN();
+  std::int64_t order = std::numeric_limits<std::int64_t>::min();
+};
+
+/// Atoms to time, made when the first case needs them.
+struct Workload {
+  std::string name;
+  std::string description;
+  int atoms = 0;
+  pme::Box box;
+  std::optional<Vec3<int>> grid;
+  std::function<std::shared_ptr<const pme::System>()> make;
+};
+
+Workload water_workload(std::string name, int atoms, const Vec& edges,
+                        std::optional<Vec3<int>> grid) {
+  const int molecules = (atoms + 1) / 3;
+  return {
+      std::move(name),
+      fmt::format("{} disordered TIP3P molecules, seed {}, in {:.2f} x {:.2f} x {:.2f} A",
+                  molecules, kWaterSeed, edges.x, edges.y, edges.z),
+      3 * molecules,
+      pme::Box::rectangular(edges),
+      grid,
+      [=] {
+        return std::make_shared<const pme::System>(pme::make_water(molecules, edges, kWaterSeed));
+      }};
+}
+
+Workload cubic_water_workload(std::int64_t atoms) {
+  if (atoms < 500 || atoms > static_cast<std::int64_t>(pme::kMaxAtoms)) {
+    throw InputError(fmt::format("--water takes 500 to {} atoms, not {}", pme::kMaxAtoms, atoms));
+  }
+  const double edge = std::cbrt(static_cast<double>(atoms) / kWaterAtomsPerCubicAngstrom);
+  return water_workload(fmt::format("water{}", atoms), static_cast<int>(atoms), {edge, edge, edge},
+                        {});
+}
+
+/// FNV-1a over the system's words, so that a changed file is a changed definition.
+std::uint64_t fingerprint(const pme::System& system) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  const auto add = [&](auto word) {
+    hash = std::rotl((hash ^ std::bit_cast<std::uint64_t>(word)) * 0x100000001b3, 29);
+  };
+  const auto add_vector = [&](const Vec& v) {
+    std::ranges::for_each(std::array{v.x, v.y, v.z}, add);
+  };
+  std::ranges::for_each(std::array{system.box.a, system.box.b, system.box.c}, add_vector);
+  std::ranges::for_each(system.positions_angstrom, add_vector);
+  std::ranges::for_each(system.charges_e, add);
+  std::ranges::for_each(system.exclusions, add);
+  return hash;
+}
+
+Workload users_workload(const Flags& flags) {
+  const auto is_plain = [](unsigned char c) { return c > ' ' && c != '/' && c != ':'; };
+  if (flags.label.empty() || !std::ranges::all_of(flags.label, is_plain)) {
+    throw InputError("--label goes into case names: it cannot be empty, or hold a space, / or :");
+  }
+  const auto system = std::make_shared<const pme::System>(pme::read_system_file(flags.system));
+  return {flags.label,
+          fmt::format("a system of {} atoms, fingerprint {:016x}", system->atoms(),
+                      fingerprint(*system)),
+          system->atoms(),
+          system->box,
+          {},
+          [system] { return system; }};
+}
+
+/// What the cases of one workload and one choice of parameters share. The reference can take longer
+/// than the timing, so it is kept from case to case.
+struct Inputs {
+  std::string key;
+  std::shared_ptr<const pme::System> system;
+  std::optional<pme::Expectation> expectation;  // On rank 0.
+};
+
+const Inputs& inputs_for(const Workload& workload, const pme::Parameters& parameters, int rank) {
+  static Inputs inputs;
+  const std::string key = fmt::format("{}/{}", workload.name, parameters.order);
+  if (inputs.key != key) {
+    if (!inputs.key.starts_with(workload.name + '/')) inputs = {{}, workload.make(), {}};
+    if (rank == 0) inputs.expectation.emplace(*inputs.system, parameters);
+    inputs.key = key;
+  }
+  return inputs;
+}
+
+Fields parameter_fields(const pme::Parameters& parameters) {
+  const Vec grid = parameters.grid.as<double>();
+  return {{"cutoff_angstrom", parameters.cutoff_angstrom},
+          {"alpha_per_angstrom", parameters.alpha_per_angstrom},
+          {"order", std::int64_t{parameters.order}},
+          {"grid", std::vector{grid.x, grid.y, grid.z}}};
+}
+
+double median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+class PmeTrial final : public Trial {
+ public:
+  PmeTrial(Context& context, const Inputs& inputs, const pme::Parameters& parameters,
+           const pme::Method& method, Output output)
+      : ranks_(context.ranks),
+        inputs_(inputs),
+        method_(method),
+        output_(output),
+        solver_(pme::make_solver(*inputs.system, parameters, method, context.transport())) {}
+
+  void reset() override { solver_->poison(); }
+  void run(std::int64_t iterations) override { repeat(output_, iterations); }
+
+  Check check() override {
+    const std::vector<Vec> forces = solver_->forces();
+    const std::optional<pme::Energy> energy =
+        has_energy() ? std::optional(solver_->energy()) : std::nullopt;
+    if (!inputs_.expectation) return {0, 1};
+    verdict_ = inputs_.expectation->judge(forces, energy, method_);
+    return verdict_.check;
+  }
+
+  Work work() override { return {.items = static_cast<double>(inputs_.system->atoms())}; }
+
+  Fields details() override {
+    const pme::Holdings holdings = solver_->holdings();
+    const auto most = [&](std::size_t bytes) { return ranks_.max(static_cast<double>(bytes)); };
+    Fields fields{{"atoms", std::int64_t{inputs_.system->atoms()}},
+                  {"force_error", verdict_.force_error},
+                  {"upkeep_interval", std::int64_t{kUpkeepInterval}},
+                  {"rank_grid_bytes", most(holdings.grid_bytes)},
+                  {"rank_pair_list_bytes", most(holdings.pair_list_bytes)},
+                  {"rank_memory_bytes", most(holdings.all_bytes)}};
+    if (has_energy()) fields.emplace_back("energy_error", verdict_.energy_error);
+    const double evaluation_seconds = add_stages(fields);
+    if (!has_energy())
+      fields.emplace_back("reciprocal_seconds", time_reciprocal(evaluation_seconds));
+    return fields;
+  }
+
+ private:
+  // The cases that compute forces alone are OpenMM's, whose figures also leave out the list build.
+  bool has_energy() const { return output_ == Output::energy_and_forces; }
+
+  void repeat(Output output, std::int64_t evaluations) {
+    for (std::int64_t step = 0; step < evaluations; ++step) {
+      if (step % kUpkeepInterval == 0) {
+        solver_->sort();
+        if (has_energy()) solver_->build_list();
+      }
+      solver_->evaluate(output);
+    }
+    solver_->synchronize();
+  }
+
+  /// Each stage's share of an evaluation, on the rank where it takes longest. Returns their sum.
+  double add_stages(Fields& fields) {
+    const std::array runs{solver_->profile(output_), solver_->profile(output_),
+                          solver_->profile(output_)};
+    double sum = 0;
+    for (std::size_t k = 0; k < pme::kStageNames.size(); ++k) {
+      const auto stage = static_cast<pme::Stage>(k);
+      double seconds = ranks_.max(median({runs[0][k], runs[1][k], runs[2][k]}));
+      if (stage == pme::Stage::list_build && !has_energy()) seconds = 0;
+      if (stage == pme::Stage::sort || stage == pme::Stage::list_build) seconds /= kUpkeepInterval;
+      fields.emplace_back(fmt::format("stage_{}_seconds", pme::kStageNames[k]), seconds);
+      sum += seconds;
+    }
+    return sum;
+  }
+
+  double time_reciprocal(double evaluation_seconds) {
+    constexpr double kSampleSeconds = 0.05;
+    const auto evaluations =
+        kUpkeepInterval * (1 + std::llround(kSampleSeconds / kUpkeepInterval / evaluation_seconds));
+    repeat(Output::reciprocal_forces, 1);
+    std::vector<double> samples(5);
+    for (double& seconds : samples) {
+      ranks_.barrier();
+      const Stopwatch watch;
+      repeat(Output::reciprocal_forces, evaluations);
+      seconds = ranks_.max(watch.seconds()) / static_cast<double>(evaluations);
+    }
+    return median(samples);
+  }
+
+  const comm::Communicator& ranks_;
+  const Inputs& inputs_;
+  pme::Method method_;
+  Output output_;
+  std::unique_ptr<pme::Solver> solver_;
+  pme::Verdict verdict_;
+};
+
+enum class Variant { plain, order5, deterministic, dedicated };
+
+Case make_case(const Workload& workload, Variant variant, pme::Method method, Suite suite,
+               int ranks) {
+  const bool as_openmm = variant == Variant::order5;
+  const pme::Parameters parameters = as_openmm ? pme::openmm_parameters(workload.box, workload.grid)
+                                               : pme::amber_parameters(workload.box, workload.grid);
+  method.deterministic = variant == Variant::deterministic;
+  method.split = variant == Variant::dedicated ? pme::Split::dedicated : pme::Split::slab;
+  const Output output = as_openmm ? Output::forces : Output::energy_and_forces;
+
+  Case result;
+  result.workload = workload.name;
+  result.precision = method.precision;
+  result.backend = method.backend;
+  if (as_openmm) result.options = {"order:5"};
+  if (method.deterministic) result.options = {"variant:deterministic"};
+  if (method.split == pme::Split::dedicated) result.options = {"split:dedicated"};
+  result.suite = suite;
+  result.unit = "atoms";
+  result.definition = fmt::format(
+      "Smooth PME of {}; order {}, grid {} x {} x {}, cutoff {:.4g} A, alpha {:.5f}/A, skin {:.3g} "
+      "A; {} every {} evaluations; checked against FP64 on {} atoms, within rounding",
+      workload.description, parameters.order, parameters.grid.x, parameters.grid.y,
+      parameters.grid.z, parameters.cutoff_angstrom, parameters.alpha_per_angstrom,
+      parameters.skin_angstrom,
+      as_openmm ? "forces; sorted" : "energy and forces; sorted and listed", kUpkeepInterval,
+      pme::Expectation::kSampledAtoms);
+
+  // Every rank holds the system and all the forces, and rank 0 the reference's grids too.
+  const auto solver_bytes = static_cast<std::size_t>(
+      pme::estimated_bytes(workload.atoms, workload.box, parameters, method, ranks));
+  const auto check_bytes =
+      static_cast<std::size_t>(200.0 * workload.atoms + 16 * parameters.grid_points());
+  result.footprint = method.backend == Backend::gpu ? Footprint{check_bytes, solver_bytes}
+                                                    : Footprint{check_bytes + solver_bytes, 0};
+  result.make = [=](Context& context) -> std::unique_ptr<Trial> {
+    try {
+      pme::validate(parameters, workload.box, ranks);
+    } catch (const InputError& error) {
+      throw Unavailable(error.what());  // It suits one rank, so these are too many.
+    }
+    const Inputs& inputs = inputs_for(workload, parameters, context.ranks.rank());
+    return std::make_unique<PmeTrial>(context, inputs, parameters, method, output);
+  };
+  pme::validate(parameters, workload.box, 1);
+  return result;
+}
+
+class CaseList {
+ public:
+  explicit CaseList(int ranks) : ranks_(ranks) {}
+
+  /// In both precisions, on each backend that is given a suite.
+  void add(const Workload& workload, Variant variant, std::optional<Suite> on_cpu,
+           std::optional<Suite> on_gpu) {
+    if (variant == Variant::dedicated && ranks_ == 1) return;
+    for (const Backend backend : kBackends) {
+      const std::optional<Suite> suite = backend == Backend::cpu ? on_cpu : on_gpu;
+      if (!suite) continue;
+      for (const Precision precision : kPrecisions) {
+        cases.push_back(make_case(workload, variant, {backend, precision}, *suite, ranks_));
+      }
+    }
+  }
+
+  std::vector<Case> cases;
+
+ private:
+  int ranks_;
+};
+
+std::vector<Case> list_cases(const Flags& flags, int ranks) {
+  using enum Suite;
+  using enum Variant;
+  CaseList list(ranks);
+  if (!flags.system.empty() && flags.water_atoms != 0) {
+    throw InputError("give --system or --water, not both");
+  }
+  if (!flags.system.empty() || flags.water_atoms != 0) {
+    const Workload own =
+        flags.system.empty() ? cubic_water_workload(flags.water_atoms) : users_workload(flags);
+    list.add(own, plain, smoke, smoke);
+    list.add(own, deterministic, full, full);
+    list.add(own, dedicated, full, full);
+    list.add(own, order5, full, full);
+    return list.cases;
+  }
+
+  // The atom counts, boxes and grids of Amber's benchmarks, filled with water.
+  const Workload jac = water_workload("jac", 23'558, {62.23, 62.23, 62.23}, {{64, 64, 64}});
+  const Workload factorix =
+      water_workload("factorix", 90'906, {142.09, 83.34, 78.68}, {{144, 84, 80}});
+  const Workload cellulose =
+      water_workload("cellulose", 408'609, {259.23, 124.56, 123.50}, {{256, 128, 128}});
+  const Workload stmv =
+      water_workload("stmv", 1'067'095, {221.17, 223.20, 224.49}, {{224, 224, 240}});
+  const std::optional<Suite> never;
+  const auto alone = [&](Suite suite) { return ranks == 1 ? std::optional(suite) : never; };
+
+  list.add(jac, plain, smoke, smoke);
+  list.add(jac, deterministic, alone(full), never);
+  list.add(jac, dedicated, full, never);
+  list.add(jac, order5, alone(quick), alone(quick));
+  list.add(factorix, plain, alone(quick), alone(quick));
+  list.add(cellulose, plain, full, quick);
+  list.add(cellulose, deterministic, never, alone(full));
+  list.add(cellulose, dedicated, never, full);
+  list.add(cellulose, order5, never, alone(quick));
+  list.add(stmv, plain, alone(full), full);
+  list.add(stmv, order5, never, alone(full));
+  return list.cases;
+}
+
+Fields evaluate(const Flags& flags, const EvalRequest& request) {
+  Context& context = request.context;
+  const pme::System system = pme::read_system_file(flags.system);
+  pme::Preferences preferences;
+  if (!std::isnan(flags.cutoff_angstrom)) preferences.cutoff_angstrom = flags.cutoff_angstrom;
+  if (flags.order != Flags{}.order) {
+    if (flags.order < pme::kMinOrder || flags.order > pme::kMaxOrder) {
+      throw InputError(fmt::format("--order takes {} to {}, not {}", pme::kMinOrder, pme::kMaxOrder,
+                                   flags.order));
+    }
+    preferences.order = static_cast<int>(flags.order);
+  }
+  const double tolerance = std::isnan(flags.tolerance)
+                               ? std::max(1e-6, pme::least_tolerance(context.precision))
+                               : flags.tolerance;
+  const auto [energy, parameters, error_bound] =
+      pme::converge_energy(system, tolerance, preferences, {context.backend, context.precision},
+                           context.transport(), request.progress);
+
+  Fields fields{{"atoms", std::int64_t{system.atoms()}},
+                {"energy_e2_per_angstrom", energy.total()},
+                {"energy_kcal_per_mol", energy.total() * pme::kKcalPerMol},
+                {"tolerance", tolerance},
+                {"relative_error_bound", error_bound},
+                {"net_charge_e", system.net_charge_e()},
+                {"direct_e2_per_angstrom", energy.direct},
+                {"excluded_e2_per_angstrom", energy.excluded},
+                {"reciprocal_e2_per_angstrom", energy.reciprocal},
+                {"self_e2_per_angstrom", energy.self},
+                {"net_charge_e2_per_angstrom", energy.net_charge}};
+  std::ranges::move(parameter_fields(parameters), std::back_inserter(fields));
+  return fields;
+}
+
+}  // namespace
+}  // namespace flopwise::bench
+
+int main(int argc, char** argv) {
+  using namespace flopwise::bench;
+  Flags flags;
+  const Evaluation energy{
+      "pme",
+      "The Coulomb energy of a periodic system",
+      {{"--system", &flags.system, "The system file", true},
+       {"--tolerance", &flags.tolerance, "The relative error wanted (1e-6; 1e-5 in FP32)"},
+       {"--cutoff", &flags.cutoff_angstrom, "The direct-space cutoff in Å (chosen to suit)"},
+       {"--order", &flags.order, "The spline order, 4 to 6 (6)"}},
+      [&](const EvalRequest& request) { return evaluate(flags, request); }};
+  return run(
+      argc, argv,
+      {.name = "pme",
+       .revision = 1,
+       .flags = {{"--system", &flags.system, "Time this system file"},
+                 {"--label", &flags.label, "The system's name in the case names"},
+                 {"--water", &flags.water_atoms, "Time a cube of water with this many atoms"}},
+       .cases = [&](int ranks) { return list_cases(flags, ranks); },
+       .evaluations = {energy}});
+}

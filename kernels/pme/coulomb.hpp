@@ -1,0 +1,71 @@
+// The direct-space interaction of one pair, for a GPU thread or for CPU lanes.
+#pragma once
+
+#include <array>
+#include <numbers>
+
+#include "pme/geometry.hpp"
+#include "pme/parameters.hpp"
+
+namespace flopwise::pme {
+
+/// Of two unit charges. The force on the first is `force` times the vector from the second to it.
+template <class Value>
+struct Interaction {
+  Value energy;
+  Value force;
+};
+
+/// erfc(αr)/r is 1/r less a smooth part, erf(αr)/r. That part and its force are entire functions
+/// of r², so inside the cutoff a polynomial reaches the precision of `Real` with no exponential,
+/// division or table.
+template <class Real>
+struct Coulomb {
+  static constexpr int kDegree = sizeof(Real) == 4 ? 12 : 20;
+  using Polynomial = std::array<Real, kDegree + 1>;
+
+  Real alpha;
+  Real cutoff_squared;
+  Real stretch;  ///< The polynomials' variable is stretch·r² − 1, which runs from −1 to 1.
+  Polynomial energy;
+  Polynomial force;
+
+  static Coulomb fit(const Parameters& parameters);
+
+  /// Horner's rule in `Chains` independent chains. A CPU needs two to hide the latency.
+  template <int Chains, class Value>
+  static FLOPWISE_HD Value evaluate(const Polynomial& c, Value t) {
+    const Value step = Chains == 1 ? t : t * t;
+    Value even = c[kDegree] * step + c[kDegree - Chains];
+    FLOPWISE_UNROLL
+    for (int k = kDegree - 2 * Chains; k >= 0; k -= Chains) even = even * step + c[k];
+    if constexpr (Chains == 1) return even;
+    Value odd = c[kDegree - 1] * step + c[kDegree - 3];
+    FLOPWISE_UNROLL
+    for (int k = kDegree - 5; k >= 0; k -= 2) odd = odd * step + c[k];
+    return odd * t + even;
+  }
+
+  /// Meaningless beyond the cutoff, and perhaps not finite: select it away, never multiply by 0.
+  template <int Chains = 1, class Value>
+  FLOPWISE_HD Interaction<Value> screened(Value r_squared, Value inverse_r) const {
+    const Value t = stretch * r_squared - Real{1};
+    return {inverse_r - evaluate<Chains>(energy, t),
+            inverse_r * inverse_r * inverse_r - evaluate<Chains>(force, t)};
+  }
+
+  /// What the mesh adds for a pair, and an excluded pair must lose. At any distance, even 0.
+  FLOPWISE_HD Interaction<Real> smooth(Real r_squared) const {
+    if (r_squared < cutoff_squared) {
+      const Real t = stretch * r_squared - 1;
+      return {evaluate<2>(energy, t), evaluate<2>(force, t)};
+    }
+    const Real r = std::sqrt(r_squared);
+    const Real potential = std::erf(alpha * r) / r;
+    const Real gaussian = alpha * std::exp(-alpha * alpha * r_squared);
+    return {potential,
+            (potential - static_cast<Real>(2 * std::numbers::inv_sqrtpi) * gaussian) / r_squared};
+  }
+};
+
+}  // namespace flopwise::pme

@@ -1,0 +1,228 @@
+// The pair list and the pair forces. Both are bound by arithmetic. Each lane has one listed atom
+// against all eight members of a cluster, so that gathering the listed atoms and scattering their
+// forces is paid once for eight pairs.
+#include <omp.h>
+
+#include "pme/cpu/device.hpp"
+#include "pme/cpu/lanes.hpp"
+
+namespace flopwise::pme::cpu {
+namespace {
+
+/// Writes the entries within range of a cluster to `found`, and returns their number.
+template <class Real>
+int search(const PairList<Real>& list, const Cluster& cluster,
+           const std::array<HostBuffer<Real>, 3>& coordinates, std::vector<Entry>& found) {
+  constexpr int kCount = kAtomLanes<Real>;
+  const Neighbourhood<Real> neighbourhood(list, cluster);
+  const RangeTest<Real> test(list, cluster);
+  int size = 0;
+  for (int index = 0; index < neighbourhood.runs(); ++index) {
+    const Run run = neighbourhood.run(list, index);
+    if (run.begin >= run.end) continue;
+    const std::size_t room = size + run.end - run.begin + 2 * kCount;
+    if (found.size() < room) found.resize(2 * room);
+    Entry* const out = found.data();
+    const Vec3<Real> offset = test.offset(list.shifts[run.image]);
+    for (int base = run.begin; base < run.end; base += kCount) {
+      const auto along = [&](int axis) {
+        return load<Real, kCount>(&coordinates[axis][base]) + offset[axis];
+      };
+      const auto accepted = test.accepts(Vec3<Wide<Real>>{along(0), along(1), along(2)});
+      FLOPWISE_UNROLL
+      for (int lane = 0; lane < kCount; ++lane) {
+        out[size] = make_entry(base + lane, run.image);
+        size += static_cast<int>(accepted[lane] & (base + lane < run.end ? 1 : 0));
+      }
+    }
+  }
+  return size;
+}
+
+/// Calls `visit(slot, member)` for each excluded partner of each member.
+template <class Real, class Visit>
+void for_partners(const PairList<Real>& list, const Cluster& cluster, Visit visit) {
+  for (int member = 0; member < cluster.count; ++member) {
+    const int atom = list.atom_in_slot[cluster.first + member];
+    for (int k = list.partner_start[atom]; k < list.partner_start[atom + 1]; ++k) {
+      visit(list.slot_of_atom[list.partners[k].atom], member);
+    }
+  }
+}
+
+template <class Real, class Sum>
+FLOPWISE_HD void add_force(Quad<Sum>& to, QuadLanes<Real> force) {
+  if constexpr (std::is_same_v<Sum, Real>) {
+    store(&to.x, load<Real, 4>(&to.x) + force);
+  } else {
+    to = to + Quad<Sum>{to_sum<Sum>(force[0]), to_sum<Sum>(force[1]), to_sum<Sum>(force[2]), 0};
+  }
+}
+
+/// Adds the forces of one cluster's pairs, and returns their energy.
+template <class Real, class Sum, bool WithEnergy>
+__attribute__((flatten)) double add_cluster(const PairList<Real>& list,
+                                            const Coulomb<Real>& coulomb, int index,
+                                            Quad<Sum>* forces) {
+  using Value = Wide<Real>;
+  constexpr int kCount = kAtomLanes<Real>;
+  const Cluster cluster = list.clusters[index];
+  const Quad<Real>* const atoms = list.atoms;
+  std::array<Quad<Real>, kClusterSize> members;
+  for (int m = 0; m < kClusterSize; ++m) members[m] = atoms[cluster.slot(m)];
+  std::array<Vec3<Value>, kClusterSize> on_members{};
+  double energy = 0;
+
+  for (int base = 0, size = list.sizes[index]; base < size; base += kCount) {
+    const Entry* const entries = list.entries + list.start(index) + base;
+    const std::array<Value, 4> listed = from_quads<Real>([&](int lane) {
+      return load<Real, 4>(&atoms[slot_of(entries[lane])].x) +
+             load<Real, 4>(&list.shifts[image_of(entries[lane])].x);
+    });
+    using Bits = decltype(Value{} < Value{});
+    Bits masks;
+    for (int lane = 0; lane < kCount; ++lane)
+      masks[lane] = list.masks[list.start(index) + base + lane];
+
+    Vec3<Value> on_listed;
+    Value potential{};
+    FLOPWISE_UNROLL
+    for (int m = 0; m < kClusterSize; ++m) {
+      const Quad<Real>& member = members[m];
+      const Vec3<Value> d{listed[0] - member.x, listed[1] - member.y, listed[2] - member.z};
+      const Value r_squared = dot(d, d);
+      const Interaction<Value> pair =
+          coulomb.template screened<2>(r_squared, inverse_root(r_squared));
+      const Bits counts = ((masks & (1 << m)) != 0) & (r_squared < coulomb.cutoff_squared);
+      const Value force = counts ? member.w * listed[3] * pair.force : Value{};
+      if constexpr (WithEnergy) potential += counts ? member.w * pair.energy : Value{};
+      on_listed += force * d;
+      on_members[m] -= force * d;
+    }
+    if constexpr (WithEnergy) energy += sum_of_lanes(listed[3] * potential);
+    for_quads<Real>(on_listed, [&](int lane, QuadLanes<Real> force) {
+      add_force<Real>(forces[slot_of(entries[lane])], force);
+    });
+  }
+
+  for (int m = 0; m < cluster.count; ++m) {
+    const Vec3<Value>& f = on_members[m];
+    add_force<Real>(forces[cluster.first + m],
+                    QuadLanes<Real>{sum_of_lanes(f.x), sum_of_lanes(f.y), sum_of_lanes(f.z), 0});
+  }
+  return energy;
+}
+
+}  // namespace
+
+template <class Real>
+Device::PairKernels<Real>::PairKernels(Device& device, int slots, bool deterministic)
+    : slots_(slots), deterministic_(deterministic), shares_(omp_get_max_threads()) {
+  for (Buffer<Real>& axis : coordinates_) {
+    axis = device.allocate<Real>(slots + kAtomLanes<Real>);
+    device.fill_bytes(axis, 0);
+  }
+  const int pages = slots / kPageSlots + 1;
+  const std::size_t bytes =
+      (deterministic ? sizeof(Quad<Fixed>) : sizeof(Quad<Real>)) * pages * kPageSlots;
+  for (Share& share : shares_) {
+    const bool used_whole = &share == &shares_.front();
+    share.memory = used_whole ? device.allocate<std::byte>(bytes) : Buffer<std::byte>(bytes);
+    share.reaches_page.resize(pages);
+    share.excluded.resize(slots);
+  }
+}
+
+template <class Real>
+int Device::PairKernels<Real>::first_cluster(const PairList<Real>& list, int share) const {
+  return static_cast<int>(std::int64_t{list.cluster_count} * share / std::ssize(shares_));
+}
+
+template <class Real>
+void Device::PairKernels<Real>::build_list(Device& device, const PairList<Real>& list) {
+  device.for_each(slots_, [&](int slot) {
+    for (int axis = 0; axis < 3; ++axis) coordinates_[axis][slot] = list.atoms[slot].xyz()[axis];
+  });
+#pragma omp parallel for schedule(static, 1)
+  for (int part = 0; part < static_cast<int>(shares_.size()); ++part) {
+    std::ranges::fill(shares_[part].reaches_page, 0);
+    char* const reaches_page = shares_[part].reaches_page.data();
+    std::uint8_t* const excluded = shares_[part].excluded.data();
+    std::vector<Entry> found;
+    for (int index = first_cluster(list, part); index < first_cluster(list, part + 1); ++index) {
+      const Cluster cluster = list.clusters[index];
+      const int size = cluster.count > 0 ? search(list, cluster, coordinates_, found) : 0;
+      const int padded = round_up(size, kAtomLanes<Real>);
+      list.sizes[index] = padded;
+      if (size == 0 || padded > list.capacity) continue;
+
+      Entry* const entries = list.entries + list.start(index);
+      std::uint8_t* const masks = list.masks + list.start(index);
+      std::copy_n(found.begin(), size, entries);
+      std::fill(entries + size, entries + padded, make_entry(cluster.first, kOwnImage));
+      for (int k = 0; k < padded; ++k) masks[k] = cluster.members_facing(entries[k]);
+      for_partners(list, cluster, [&](int slot, int member) { excluded[slot] |= 1 << member; });
+      for (int k = 0; k < size; ++k) {
+        const int slot = slot_of(entries[k]);
+        masks[k] &= ~excluded[slot];
+        reaches_page[slot / kPageSlots] = 1;
+      }
+      for_partners(list, cluster, [&](int slot, int /*member*/) { excluded[slot] = 0; });
+      reaches_page[cluster.first / kPageSlots] = 1;
+      reaches_page[cluster.slot(kClusterSize) / kPageSlots] = 1;
+    }
+  }
+}
+
+template <class Real>
+template <class Sum, bool WithEnergy>
+void Device::PairKernels<Real>::add_pairs(const PairList<Real>& list, const Coulomb<Real>& coulomb,
+                                          Tally* energy) {
+  const int parts = static_cast<int>(shares_.size());
+  const int pages = static_cast<int>(shares_.front().reaches_page.size());
+  const auto page_of = [&](int part, int page) {
+    return shares_[part].template sums<Sum>() + page * kPageSlots;
+  };
+#pragma omp parallel
+  {
+#pragma omp for schedule(static, 1)
+    for (int part = 0; part < parts; ++part) {
+      for (int page = 0; page < pages; ++page) {
+        if (shares_[part].reaches_page[page] == 0) continue;
+        std::fill_n(page_of(part, page), kPageSlots, Quad<Sum>{});
+      }
+      for (int index = first_cluster(list, part); index < first_cluster(list, part + 1); ++index) {
+        if (list.sizes[index] == 0 || list.sizes[index] > list.capacity) continue;
+        const double sum =
+            add_cluster<Real, Sum, WithEnergy>(list, coulomb, index, page_of(part, 0));
+        if constexpr (WithEnergy) energy[part % kTallies].add(sum);
+      }
+    }
+#pragma omp for schedule(static)
+    for (int page = 0; page < pages; ++page) {
+      Quad<Sum>* const to = page_of(0, page);
+      if (shares_.front().reaches_page[page] == 0) std::fill_n(to, kPageSlots, Quad<Sum>{});
+      for (int part = 1; part < parts; ++part) {
+        if (shares_[part].reaches_page[page] == 0) continue;
+        const Quad<Sum>* const from = page_of(part, page);
+        for (int k = 0; k < kPageSlots; ++k) to[k] = to[k] + from[k];
+      }
+    }
+  }
+}
+
+template <class Real>
+void Device::PairKernels<Real>::evaluate(Device& /*device*/, const PairList<Real>& list,
+                                         const Coulomb<Real>& coulomb, Tally* energy) {
+  const bool with_energy = energy != nullptr;
+  const auto add = deterministic_ ? (with_energy ? &PairKernels::add_pairs<Fixed, true>
+                                                 : &PairKernels::add_pairs<Fixed, false>)
+                                  : (with_energy ? &PairKernels::add_pairs<Real, true>
+                                                 : &PairKernels::add_pairs<Real, false>);
+  (this->*add)(list, coulomb, energy);
+}
+
+template class Device::PairKernels<float>;
+template class Device::PairKernels<double>;
+
+}  // namespace flopwise::pme::cpu

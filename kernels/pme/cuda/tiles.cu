@@ -1,0 +1,220 @@
+// Spreading and gathering. Both are bound by shared memory: order³ accesses for each atom.
+//
+// A block has a tile, a thread has an atom, and the tile's window is in shared memory. Spreading
+// adds integers there, because the hardware has atomics for 32-bit integers alone and makes every
+// other kind a compare-and-swap loop. Integers also make a window the same in any order.
+#include "pme/cuda/device.cuh"
+#include "pme/spline.hpp"
+
+namespace flopwise::pme::cuda {
+namespace {
+
+template <int Order>
+struct Window {
+  static constexpr int kX = window_edge(kTileX, Order);
+  static constexpr int kY = window_edge(kTileY, Order);
+  static constexpr int kZ = window_edge(kTileZ, Order);
+  static constexpr int kPlane = kY * kZ;
+  static constexpr int kPoints = kX * kPlane;
+
+  static __device__ int index(const Vec3<int>& point) {
+    return point.x * kPlane + point.y * kZ + point.z;
+  }
+
+  // Fill these, and synchronise, before calling for_points.
+  int x_address[kX];
+  int y_address[kY];
+  int z_address[kZ];
+
+  template <class Real>
+  __device__ void locate(const Tiling<Real>& tiling, const Vec3<int>& corner) {
+    const int axis = threadIdx.x / kWarp;
+    const int k = threadIdx.x % kWarp;
+    if (axis == 0 && k < kX) x_address[k] = tiling.address(0, corner.x + k);
+    if (axis == 1 && k < kY) y_address[k] = tiling.address(1, corner.y + k);
+    if (axis == 2 && k < kZ) z_address[k] = tiling.address(2, corner.z + k);
+  }
+
+  /// The block calls `visit(index in the window, index in the grid)` for every point.
+  template <class Visit>
+  __device__ void for_points(Visit visit) const {
+    for (int k = threadIdx.x; k < kPlane; k += kBlock) {
+      const int in_plane = y_address[k / kZ] + z_address[k % kZ];
+#pragma unroll
+      for (int x = 0; x < kX; ++x) visit(x * kPlane + k, x_address[x] + in_plane);
+    }
+  }
+};
+
+extern __shared__ __align__(16) unsigned shared_words[];
+
+/// A window of integers as wide as `Real`.
+template <class Real, int Points>
+struct IntegerWindow;
+
+template <int Points>
+struct IntegerWindow<float, Points> {
+  static constexpr float kRange = 0x1p31F;
+  static __device__ void add(int point, float steps) {
+    atomicAdd(shared_words + point, __float2int_rn(steps));
+  }
+  static __device__ int at(int point) { return static_cast<int>(shared_words[point]); }
+};
+
+/// The thread whose low word overflows carries the one, so two atomics make an exact 64-bit sum.
+template <int Points>
+struct IntegerWindow<double, Points> {
+  static constexpr double kRange = 0x1p63;
+  static __device__ void add(int point, double steps) {
+    const long long value = __double2ll_rn(steps);
+    const auto low = static_cast<unsigned>(value);
+    const unsigned carry = atomicAdd(shared_words + point, low) + low < low ? 1 : 0;
+    atomicAdd(shared_words + Points + point, static_cast<unsigned>(value >> 32) + carry);
+  }
+  static __device__ long long at(int point) {
+    return static_cast<long long>(
+        static_cast<unsigned long long>(shared_words[Points + point]) << 32 | shared_words[point]);
+  }
+};
+
+template <class Real, int Order, class Sum>
+__global__ void __launch_bounds__(kBlock)
+    spread_kernel(const __grid_constant__ TiledAtoms<Real> tiled, Sum* __restrict__ grid) {
+  using Shape = Window<Order>;
+  using Integers = IntegerWindow<Real, Shape::kPoints>;
+  __shared__ Shape window;
+  const int begin = tiled.begin(blockIdx.x);
+  const int end = tiled.end(blockIdx.x);
+  if (begin == end) return;
+  const Vec3<int> corner = tiled.tiling.corner(blockIdx.x);
+  window.locate(tiled.tiling, corner);
+  for (int k = threadIdx.x; k < ceil_div<int>(Shape::kPoints * sizeof(Real), 16); k += kBlock) {
+    reinterpret_cast<uint4*>(shared_words)[k] = {};
+  }
+  __syncthreads();
+
+  // The step is such that all the tile's atoms on one point would not overflow it.
+  const Real step = static_cast<Real>(end - begin) * tiled.largest_charge *
+                    static_cast<Real>(kLargestSplineProduct / Integers::kRange);
+  for (int slot = begin + threadIdx.x; slot < end; slot += kBlock) {
+    const Quad<Real> atom = tiled.atoms[tiled.order[slot]];
+    const Placement<Real> place = tiled.tiling.place(atom.xyz(), corner);
+    const Spline<Real, Order> x(place.offset.x), y(place.offset.y), z(place.offset.z);
+    const Real steps = atom.w / step;
+    const int first = Shape::index(place.point);
+#pragma unroll
+    for (int i = 0; i < Order; ++i) {
+#pragma unroll
+      for (int j = 0; j < Order; ++j) {
+        const Real row = steps * x.weight[i] * y.weight[j];
+#pragma unroll
+        for (int k = 0; k < Order; ++k) {
+          Integers::add(first + Shape::index({i, j, k}), row * z.weight[k]);
+        }
+      }
+    }
+  }
+  __syncthreads();
+
+  window.for_points([&](int point, int address) {
+    const auto steps = Integers::at(point);
+    if (steps != 0) atomic_add(grid + address, to_sum<Sum>(static_cast<Real>(steps) * step));
+  });
+}
+
+template <class Real, int Order>
+__global__ void __launch_bounds__(kBlock)
+    gather_kernel(const __grid_constant__ TiledAtoms<Real> tiled, const Real* __restrict__ grid,
+                  Quad<Real>* __restrict__ forces) {
+  using Shape = Window<Order>;
+  __shared__ Shape window;
+  Real* const potential = reinterpret_cast<Real*>(shared_words);
+  const int begin = tiled.begin(blockIdx.x);
+  const int end = tiled.end(blockIdx.x);
+  if (begin == end) return;
+  const Vec3<int> corner = tiled.tiling.corner(blockIdx.x);
+  window.locate(tiled.tiling, corner);
+  __syncthreads();
+  window.for_points([&](int point, int address) { potential[point] = __ldg(grid + address); });
+  __syncthreads();
+
+  for (int slot = begin + threadIdx.x; slot < end; slot += kBlock) {
+    const int index = tiled.order[slot];
+    const Quad<Real> atom = tiled.atoms[index];
+    const Placement<Real> place = tiled.tiling.place(atom.xyz(), corner);
+    const Spline<Real, Order> x(place.offset.x), y(place.offset.y), z(place.offset.z);
+    const Real* const first = potential + Shape::index(place.point);
+    Vec3<Real> slope;
+#pragma unroll
+    for (int i = 0; i < Order; ++i) {
+      Vec3<Real> plane;  // Its value, and its slopes along y and z.
+#pragma unroll
+      for (int j = 0; j < Order; ++j) {
+        Real row = 0;
+        Real row_slope = 0;
+#pragma unroll
+        for (int k = 0; k < Order; ++k) {
+          const Real value = first[Shape::index({i, j, k})];
+          row += z.weight[k] * value;
+          row_slope += z.slope[k] * value;
+        }
+        plane += {y.weight[j] * row, y.slope[j] * row, y.weight[j] * row_slope};
+      }
+      slope += {x.slope[i] * plane.x, x.weight[i] * plane.y, x.weight[i] * plane.z};
+    }
+    forces[index] = quad(-atom.w * tiled.tiling.lattice.gradient(slope));
+  }
+}
+
+template <class Real, int Order>
+constexpr int kSharedBytes = round_up<int>(Window<Order>::kPoints * sizeof(Real), 16);
+
+template <class Real, class Sum>
+void launch_spread(Device& device, const TiledAtoms<Real>& tiled, Sum* grid) {
+  with_order(tiled.tiling.order, [&]<int Order>() {
+    spread_kernel<Real, Order, Sum>
+        <<<tiled.tiling.count(), kBlock, kSharedBytes<Real, Order>, device.stream()>>>(tiled, grid);
+  });
+  FLOPWISE_CUDA_LAUNCHED();
+}
+
+}  // namespace
+
+template <class Real>
+Device::TileKernels<Real>::TileKernels(const Tiling<Real>& tiling) {
+  with_order(tiling.order, [&]<int Order>() {
+    const auto allow_window = [](auto kernel) {
+      FLOPWISE_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                         kSharedBytes<Real, Order>));
+    };
+    allow_window(spread_kernel<Real, Order, Real>);
+    allow_window(spread_kernel<Real, Order, Fixed>);
+    allow_window(gather_kernel<Real, Order>);
+  });
+}
+
+template <class Real>
+void Device::TileKernels<Real>::spread(Device& device, const TiledAtoms<Real>& tiled, Real* grid) {
+  launch_spread(device, tiled, grid);
+}
+
+template <class Real>
+void Device::TileKernels<Real>::spread(Device& device, const TiledAtoms<Real>& tiled, Fixed* grid) {
+  launch_spread(device, tiled, grid);
+}
+
+template <class Real>
+void Device::TileKernels<Real>::gather(Device& device, const TiledAtoms<Real>& tiled,
+                                       const Real* grid, Quad<Real>* forces) {
+  with_order(tiled.tiling.order, [&]<int Order>() {
+    gather_kernel<Real, Order>
+        <<<tiled.tiling.count(), kBlock, kSharedBytes<Real, Order>, device.stream()>>>(tiled, grid,
+                                                                                       forces);
+  });
+  FLOPWISE_CUDA_LAUNCHED();
+}
+
+template class Device::TileKernels<float>;
+template class Device::TileKernels<double>;
+
+}  // namespace flopwise::pme::cuda

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/check.hpp"
+#include "pme/reference.hpp"
+#include "pme/solver.hpp"
+
+namespace flopwise::pme {
+
+struct Verdict {
+  /// The force or the energy that comes nearest to its limit, relative to the RMS force or to the
+  /// self energy. A force that is not finite, on any atom, makes it infinite.
+  Check check;
+  double force_error = 0;   ///< RMS error over RMS force, on the sampled atoms.
+  double energy_error = 0;  ///< Over the self energy: the total of disordered water is near 0.
+};
+
+/// The reference's answer at the same parameters, and how far rounding alone may take a solver from
+/// it. Each sampled atom has its own limit, from its own neighbours.
+class Expectation {
+ public:
+  static constexpr int kSampledAtoms = 4096;
+
+  Expectation(const System& system, const Parameters& parameters);
+
+  Verdict judge(std::span<const Vec> forces, const std::optional<Energy>& energy,
+                const Method& method) const;
+
+  const std::vector<int>& sampled_atoms() const { return atoms_; }
+
+ private:
+  struct Limits {
+    std::vector<double> forces;
+    double energy = 0;
+  };
+  Limits derive_limits(const System& system, const Parameters& parameters,
+                       const reference::Neighbours& neighbours, double unit_roundoff) const;
+
+  std::vector<int> atoms_;
+  reference::Answer answer_;
+  double rms_force_ = 0;
+  double fixed_point_allowance_ = 0;
+  std::array<Limits, 2> limits_;  ///< By Precision.
+};
+
+}  // namespace flopwise::pme

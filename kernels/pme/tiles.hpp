@@ -1,0 +1,111 @@
+// The grid cut into tiles. A tile's atoms touch only its window, which is small enough for shared
+// memory or the first cache, so spreading and gathering go to the grid once for each window point
+// and not order³ times for each atom.
+#pragma once
+
+#include "pme/geometry.hpp"
+
+namespace flopwise::pme {
+
+inline constexpr int kTileX = 8;
+inline constexpr int kTileY = 16;
+inline constexpr int kTileZ = 16;
+/// Atoms are sorted by tile, and in a tile by blocks of 2×2×2 points.
+inline constexpr int kBinsPerTile = kTileX * kTileY * kTileZ / 8;
+
+/// A window is its tile, the reach of the splines, and one point each way for atoms that have
+/// moved.
+FLOPWISE_HD constexpr int window_edge(int tile_edge, int order) { return tile_edge + order + 1; }
+
+/// Where an atom's splines begin in its window, and how far past that point the atom is.
+template <class Real>
+struct Placement {
+  Vec3<int> point;
+  Vec3<Real> offset;
+};
+
+/// The tiles of one rank's slab, and the part of the grid that it stores.
+template <class Real>
+struct Tiling {
+  Lattice<Real> lattice;
+  Vec3<int> extent;  ///< The points that the tiles cover.
+  Vec3<int> stored;  ///< The points in memory. Indices wrap around at these.
+  int first_plane;   ///< Of the first tile, in the whole grid.
+  int planes_below;  ///< Stored before that one.
+  int order;
+
+  FLOPWISE_HD Vec3<int> tiles() const {
+    return {ceil_div(extent.x, kTileX), ceil_div(extent.y, kTileY), ceil_div(extent.z, kTileZ)};
+  }
+  FLOPWISE_HD int count() const { return tiles().x * tiles().y * tiles().z; }
+
+  FLOPWISE_HD int bin_of(const Vec3<Real>& position) const {
+    const Vec3<Real> u = lattice.coordinates(position);
+    const int x = clamped(floor_to_int(u.x) - first_plane, 0, extent.x - 1);
+    const int y = clamped(floor_to_int(u.y), 0, extent.y - 1);
+    const int z = clamped(floor_to_int(u.z), 0, extent.z - 1);
+    const int tile = (x / kTileX * tiles().y + y / kTileY) * tiles().z + z / kTileZ;
+    return tile * kBinsPerTile + (x % kTileX / 2 * (kTileY / 2) + y % kTileY / 2) * (kTileZ / 2) +
+           z % kTileZ / 2;
+  }
+
+  /// The first point of a tile's window, in the whole grid.
+  FLOPWISE_HD Vec3<int> corner(int tile) const {
+    const Vec3<int> n = tiles();
+    return {first_plane + tile / n.z / n.y * kTileX - 1, tile / n.z % n.y * kTileY - 1,
+            tile % n.z * kTileZ - 1};
+  }
+
+  /// What a point of the whole grid along `axis` adds to an index into the stored grid.
+  FLOPWISE_HD int address(int axis, int point) const {
+    if (axis == 0)
+      return modulo(point - first_plane + planes_below, stored.x) * stored.y * stored.z;
+    return axis == 1 ? modulo(point, stored.y) * stored.z : modulo(point, stored.z);
+  }
+
+  /// Clamping keeps an atom that has strayed too far inside the memory, though its result is wrong.
+  FLOPWISE_HD Placement<Real> place(const Vec3<Real>& position, const Vec3<int>& from) const {
+    const Vec3<Real> u = lattice.coordinates(position);
+    const Vec3<Real> below{std::floor(u.x), std::floor(u.y), std::floor(u.z)};
+    const Vec3<int> point = below.template as<int>() - from;
+    return {{clamped(point.x, 0, kTileX + 1), clamped(point.y, 0, kTileY + 1),
+             clamped(point.z, 0, kTileZ + 1)},
+            u - below};
+  }
+};
+
+/// The input of spreading and gathering.
+template <class Real>
+struct TiledAtoms {
+  Tiling<Real> tiling;
+  const Quad<Real>* atoms;
+  const int* order;  ///< The atoms, by bin.
+  const int* bin_start;
+  Real largest_charge;
+
+  FLOPWISE_HD int begin(int tile) const { return bin_start[tile * kBinsPerTile]; }
+  FLOPWISE_HD int end(int tile) const { return begin(tile + 1); }
+};
+
+template <class Real>
+struct alignas(2 * sizeof(Real)) Wave {
+  Real re;
+  Real im;
+};
+
+/// One rank's share of the 3-D FFT: 2-D transforms of its planes, and transforms along x of lines
+/// that lie side by side. On one rank the planes' output is the lines' input.
+template <class Real>
+struct FftLayout {
+  Vec3<int> grid;
+  int planes;
+  int lines;
+  Real* real_planes;
+  Wave<Real>* wave_planes;
+  Wave<Real>* wave_lines;
+  bool deterministic;  ///< Choose the algorithm without timing, so that every run has the same.
+};
+
+enum class Direction { forward, backward };
+
+}  // namespace flopwise::pme
