@@ -5,7 +5,7 @@ option(FLOPWISE_CUDA "Build the GPU backend if a CUDA toolkit is found" ON)
 option(FLOPWISE_NCCL "Build the NCCL transport if NCCL is found" ON)
 option(FLOPWISE_NATIVE "Use every instruction set of the CPU that builds" ON)
 option(FLOPWISE_TESTS "Build the tests" ON)
-option(FLOPWISE_WERROR "Treat compiler warnings as errors" OFF)
+option(FLOPWISE_WERROR "Treat compiler warnings as errors" $ENV{CI})
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

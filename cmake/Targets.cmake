@@ -19,7 +19,7 @@ target_compile_options(flopwise_options INTERFACE
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${FLOPWISE_WERROR}>>:-Werror>"
   # clang-tidy cannot read CUDA, so nvcc's warnings stand in for it.
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda;-lineinfo;-Xcompiler=-Wall>"
-  "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<OR:$<BOOL:${FLOPWISE_TESTS}>,$<BOOL:${FLOPWISE_WERROR}>>>:--Werror=all-warnings>")
+  "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${FLOPWISE_WERROR}>>:--Werror=all-warnings>")
 
 target_link_options(flopwise_options INTERFACE $<HOST_LINK:LINKER:--as-needed>)
 

@@ -111,6 +111,8 @@ struct Case {
   std::string definition;
   // The options of a case that does the same without communication, if there is one.
   std::optional<std::vector<std::string>> baseline = {};
+  // Timed runs are a multiple of this long, for work that comes round every so many iterations.
+  std::int64_t iteration_multiple = 1;
   Footprint footprint = {};
   // Sets the case up. Collective. May throw Unavailable to skip it.
   std::function<std::unique_ptr<Trial>(Context&)> make = {};

@@ -131,11 +131,12 @@ void Measurement::warm_up() {
 }
 
 void Measurement::measure(benchmark::State& state) {
-  const auto iterations = static_cast<std::int64_t>(state.max_iterations);
+  const std::int64_t iterations =
+      round_up(static_cast<std::int64_t>(state.max_iterations), spec_.iteration_multiple);
   double seconds = 0;
   Check check{0, 0};
   // In batches that are as long as may be, since each pays for a barrier and a wait for the device.
-  while (state.KeepRunningBatch(state.max_iterations)) {
+  while (state.KeepRunningBatch(iterations)) {
     for (std::int64_t left = iterations; left > 0;) {
       const std::int64_t batch = std::min(left, trial_->most_iterations());
       left -= batch;

@@ -41,6 +41,7 @@ CudaAwareness query_cuda_awareness() {
   if (tools_started) {
     awareness.built_in = boolean_setting("opal_built_with_cuda_support");
     awareness.switched_on = boolean_setting("opal_cuda_support");
+    awareness.ipc_on = boolean_setting("btl_smcuda_use_cuda_ipc");
   }
   if (const char* verdict = std::getenv("FLOPWISE_CUDA_AWARE_MPI"); verdict && *verdict != '\0') {
     awareness.proven = std::string_view(verdict) == "1";

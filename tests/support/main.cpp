@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <string>
 
 #include "support/world.hpp"
@@ -31,5 +32,10 @@ int main(int argc, char** argv) {
   auto& listeners = testing::UnitTest::GetInstance()->listeners();
   if (ranks().rank() != 0) delete listeners.Release(listeners.default_result_printer());
   if (ranks().size() > 1) listeners.Append(new EndJobOnFailure);
+  if (world().ranks_on_gpu() > 1) {
+    // NCCL takes ranks on one GPU only if it believes that they are on different hosts.
+    setenv("NCCL_HOSTID", ("rank" + std::to_string(ranks().rank())).c_str(), 0);
+    setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+  }
   return RUN_ALL_TESTS();
 }

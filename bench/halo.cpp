@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "common/case.hpp"
+#include "core/portable.hpp"
+#include "halo/decaying_mode.hpp"
+
+namespace flopwise {
+namespace {
+
+using bench::Suite;
+
+// A case, but for its precision and backend.
+struct Variant {
+  int edge = 512;  // Of one rank's cube, or of the whole one in strong scaling.
+  Suite suite = Suite::full;
+  bool strong = false;
+  bool periodic = false;
+  std::string_view exchanged_axes = "xyz";
+  int dimensions = 3;
+  bool overlap = true;
+  bool graphs = true;
+  std::optional<comm::TransportKind> transport = {};
+};
+
+std::vector<std::string> options_of(const Variant& variant, int ranks) {
+  std::vector<std::string> options;
+  if (variant.strong) options.emplace_back("scaling:strong");
+  if (variant.periodic) options.emplace_back("boundary:periodic");
+  if (variant.exchanged_axes.size() < 3) {
+    options.push_back(fmt::format(
+        "exchange:{}", variant.exchanged_axes.empty() ? "none" : variant.exchanged_axes));
+  }
+  if (variant.dimensions < 3) {
+    options.push_back(
+        fmt::format("grid:{}", fmt::join(halo::balanced_grid(ranks, variant.dimensions), "x")));
+  }
+  if (!variant.overlap) options.emplace_back("overlap:off");
+  if (!variant.graphs) options.emplace_back("graphs:off");
+  return options;
+}
+
+class HaloTrial : public bench::Trial {
+ public:
+  HaloTrial(const halo::Problem& problem, const halo::Decomposition& decomposition,
+            const halo::Settings& settings, comm::Transport& transport)
+      : cells_(static_cast<double>(halo::volume(problem.cells))),
+        grid_(decomposition.grid),
+        settings_(settings),
+        block_(halo::block_of(problem, decomposition, transport.ranks().rank())),
+        mode_(problem, decomposition, block_),
+        diffusion_(halo::make_diffusion(
+            problem, block_,
+            halo::SeparableField::uniform(block_.cells, problem.most_inverse_capacity), settings,
+            transport)) {}
+
+  void reset() override { diffusion_->set_temperature(mode_.after(0)); }
+  void run(std::int64_t iterations) override { diffusion_->advance(steps_ = iterations); }
+  std::int64_t most_iterations() const override { return halo::DecayingMode::kMostSteps; }
+  Check check() override { return mode_.check(*diffusion_, steps_, settings_.precision); }
+
+  bench::Work work() override {
+    return {.items = cells_,
+            .bytes = 3 * cells_ * static_cast<double>(size_of(settings_.precision))};
+  }
+
+  bench::Fields details() override {
+    return {{"process_grid", fmt::format("{}", fmt::join(grid_, "x"))},
+            {"overlap", settings_.overlap},
+            {"cuda_graph", diffusion_->uses_graph()}};
+  }
+
+ private:
+  double cells_;
+  halo::ProcessGrid grid_;
+  halo::Settings settings_;
+  halo::Block block_;
+  halo::DecayingMode mode_;
+  std::unique_ptr<halo::Diffusion> diffusion_;
+  std::int64_t steps_ = 0;
+};
+
+bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precision precision) {
+  halo::Decomposition decomposition{.grid = halo::balanced_grid(ranks, variant.dimensions)};
+  halo::Problem problem;
+  halo::Extent largest_block{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::int64_t parts = decomposition.grid[axis];
+    problem.cells[axis] = variant.edge * (variant.strong ? 1 : parts);
+    problem.boundaries[axis] = variant.periodic ? halo::Boundary::periodic : halo::Boundary::fixed;
+    decomposition.exchanges[axis] = std::ranges::count(variant.exchanged_axes, "xyz"[axis]) > 0;
+    largest_block[axis] = ceil_div(problem.cells[axis], parts);
+  }
+  const halo::Settings settings{backend, precision, variant.overlap, variant.graphs};
+  const std::size_t bytes = halo::footprint_bytes(largest_block, precision);
+
+  bench::Case spec{
+      .workload = std::to_string(variant.edge),
+      .precision = precision,
+      .backend = backend,
+      .options = options_of(variant, ranks),
+      .transport = variant.transport,
+      .suite = variant.suite,
+      .unit = "cells",
+      .ceiling = "triad",
+      .weak_scaling = !variant.strong,
+      .definition = fmt::format(
+          "7-point heat diffusion over 3 arrays; {}^3 cells {}; {} boundaries; exchange along "
+          "[{}]; spacing {}; checked against a decaying mode at least every {} steps",
+          variant.edge, variant.strong ? "in all" : "per rank",
+          variant.periodic ? "periodic" : "fixed", variant.exchanged_axes,
+          fmt::join(problem.spacing, ", "), halo::DecayingMode::kMostSteps),
+      .make = [=](bench::Context& context) {
+        return std::make_unique<HaloTrial>(problem, decomposition, settings, context.transport());
+      }};
+  (backend == Backend::gpu ? spec.footprint.device_bytes : spec.footprint.host_bytes) = bytes;
+  const bool communicates = !variant.exchanged_axes.empty() && (variant.periodic || ranks > 1);
+  if (communicates && variant.edge == 512 && !variant.strong) {
+    spec.baseline = options_of({.exchanged_axes = ""}, ranks);
+  }
+  return spec;
+}
+
+std::vector<Variant> variants(int ranks, Backend backend) {
+  const bool gpu = backend == Backend::gpu;
+  const Suite quick_on_gpu = gpu ? Suite::quick : Suite::full;
+  std::vector<Variant> list{{.edge = 128, .suite = Suite::smoke},
+                            {.suite = Suite::quick},
+                            {.suite = quick_on_gpu, .exchanged_axes = ""},
+                            {.suite = quick_on_gpu, .periodic = true},
+                            {.periodic = true, .exchanged_axes = "x"},
+                            {.periodic = true, .exchanged_axes = "y"},
+                            {.periodic = true, .exchanged_axes = "z"},
+                            {.periodic = true, .overlap = false},
+                            {.strong = true}};
+  for (const int dimensions : {1, 2}) {
+    if (halo::balanced_grid(ranks, dimensions) != halo::balanced_grid(ranks, dimensions + 1)) {
+      list.push_back({.dimensions = dimensions});
+    }
+  }
+  if (gpu && ranks > 1) {
+    for (const comm::TransportKind kind : comm::kGpuTransports) list.push_back({.transport = kind});
+  }
+  if (gpu && ranks == 1) {
+    list.push_back({.edge = 128, .graphs = false});
+    list.push_back({.edge = 1300});  // Past 2³¹ cells.
+  }
+  return list;
+}
+
+std::vector<bench::Case> cases(int ranks) {
+  std::vector<bench::Case> list;
+  for (const Backend backend : kBackends) {
+    for (const Precision precision : kPrecisions) {
+      for (const Variant& variant : variants(ranks, backend)) {
+        list.push_back(make_case(variant, ranks, backend, precision));
+      }
+    }
+  }
+  return list;
+}
+
+}  // namespace
+}  // namespace flopwise
+
+int main(int argc, char** argv) {
+  return flopwise::bench::run(argc, argv, {.name = "halo", .cases = flopwise::cases});
+}

@@ -1,0 +1,107 @@
+// The GPU backend: memory, streams and launches. The kernels are in kernels.cuh.
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "core/cuda.cuh"
+#include "halo/kernels.cuh"
+#include "halo/stepper.hpp"
+
+namespace flopwise::halo {
+namespace {
+
+constexpr int kThreads = 256;
+constexpr int kRowsPerBlock = kThreads / 32;
+constexpr int kPlanes = 2;
+
+template <class Real>
+class CudaDevice {
+ public:
+  static constexpr bool kHasGraphs = true;
+  using Buffer = DeviceBuffer<Real>;
+
+  StreamHandle main() const { return main_; }
+  StreamHandle side() const { return side_; }
+  void fork() const { side_.wait_for(main_); }
+  void join() const { main_.wait_for(side_); }
+  void synchronize() const { main_.synchronize(); }
+
+  // `steps` must queue the same work at every call.
+  template <class Steps>
+  void replay(Steps&& steps) {
+    if (!graph_) graph_.emplace(main_, steps);
+    graph_->launch(main_);
+  }
+
+  void clear(const Buffer& buffer) const { buffer.fill_bytes(0, main_); }
+  void poison(const Shape& /*shape*/, const Buffer& buffer) const {
+    buffer.fill_bytes(0xff, main_);
+  }
+
+  void fill(const Shape& shape, const SeparableField& field, const Buffer& buffer) {
+    fill_block<<<blocks_by_row(shape), dim3(32, kRowsPerBlock), 0, main_>>>(shape, upload(field),
+                                                                            buffer.data());
+    FLOPWISE_CUDA_LAUNCHED();
+  }
+
+  double largest_deviation(const Shape& shape, const SeparableField& field, const Buffer& buffer) {
+    const FieldView expected = upload(field);
+    return maximum_.find(main_, [&](double* largest) {
+      find_largest_deviation<<<blocks_by_row(shape), dim3(32, kRowsPerBlock), 0, main_>>>(
+          shape, expected, buffer.data(), largest);
+    });
+  }
+
+  std::vector<Real> download(const Buffer& buffer) const { return buffer.download(); }
+
+  void pack(const StepInput<Real>& in, Moment moment, const Outboxes<Real>& outboxes,
+            StreamHandle stream) const {
+    const Shape& shape = in.shape;
+    const dim3 blocks(ceil_div(std::max(shape.nx, shape.ny), 32),
+                      ceil_div(std::max(shape.ny, shape.nz), kRowsPerBlock), kFaces);
+    pack_faces<<<blocks, dim3(32, kRowsPerBlock), 0, stream>>>(in, moment, outboxes);
+    FLOPWISE_CUDA_LAUNCHED();
+  }
+
+  void update(const StepInput<Real>& in, Real* next) const {
+    const Shape& shape = in.shape;
+    const unsigned chunks = ceil_div(shape.nx, Chunk<Real>::kSize);
+    const unsigned width = std::clamp(std::bit_floor(chunks), 8U, 64U);
+    const dim3 threads(width, kThreads / width);
+    const dim3 blocks(ceil_div(chunks, width), ceil_div<unsigned>(shape.ny, threads.y),
+                      ceil_div(shape.nz, kPlanes));
+    update_block<Real, kPlanes><<<blocks, threads, 0, main_>>>(in, next);
+    FLOPWISE_CUDA_LAUNCHED();
+  }
+
+ private:
+  static dim3 blocks_by_row(const Shape& shape) {
+    return dim3(ceil_div(shape.ny, kRowsPerBlock), shape.nz);
+  }
+
+  // Valid until the next call.
+  FieldView upload(const SeparableField& field) {
+    std::vector<double> joined;
+    for (const auto& factor : field.factors)
+      joined.insert(joined.end(), factor.begin(), factor.end());
+    if (factors_.size() != joined.size()) factors_ = DeviceBuffer<double>(joined.size());
+    factors_.upload(joined);
+    const double* y_factor = factors_.data() + field.factors[0].size();
+    return {{factors_.data(), y_factor, y_factor + field.factors[1].size()}};
+  }
+
+  Stream main_;
+  // The faces must get through while the block's kernel fills the GPU.
+  Stream side_{Stream::Priority::high};
+  std::optional<Graph> graph_;
+  DeviceBuffer<double> factors_;
+  DeviceMaximum maximum_;
+};
+
+}  // namespace
+
+std::unique_ptr<Diffusion> make_cuda_diffusion(const Setup& setup) {
+  return make_stepper<CudaDevice>(setup);
+}
+
+}  // namespace flopwise::halo

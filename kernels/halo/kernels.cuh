@@ -1,0 +1,97 @@
+// The GPU kernels. Memory bandwidth bounds the update, so each array must cross the bus once a
+// step, with enough bytes in flight to hide its latency. A thread owns 16 bytes of a row and a few
+// planes of z. Blocks run in the order of memory, so the planes above and below are still in L2
+// when they are needed again; the two arrays that are used once are marked so, to leave them room.
+#pragma once
+
+#include "core/check.hpp"
+#include "core/chunk.cuh"
+#include "core/device_maximum.cuh"
+#include "halo/stencil.hpp"
+
+namespace flopwise::halo {
+
+template <class Real>
+__device__ Chunk<Real> load_chunk_once(const Real* from) {
+  const float4 bits = __ldcs(reinterpret_cast<const float4*>(from));
+  return reinterpret_cast<const Chunk<Real>&>(bits);
+}
+
+template <class Real, int Planes, int Hints = 3, int MinBlocks = 1>
+__global__ void __launch_bounds__(256, MinBlocks)
+    update_block(const __grid_constant__ StepInput<Real> in, Real* __restrict__ next) {
+  constexpr int kCells = Chunk<Real>::kSize;
+  const Shape& shape = in.shape;
+  const int x = (blockIdx.x * blockDim.x + threadIdx.x) * kCells;
+  const int y = blockIdx.y * blockDim.y + threadIdx.y;
+  const int first_z = blockIdx.z * Planes;
+  if (x >= shape.nx || y >= shape.ny) return;
+
+  Chunk<Real> below = load_chunk(in.row_beside_z(y, first_z, 0) + x);
+  Chunk<Real> centre = load_chunk(in.temperature + shape.index(x, y, first_z));
+#pragma unroll
+  for (int z = first_z; z < first_z + Planes; ++z) {
+    if (z > first_z && z >= shape.nz) break;
+    const std::int64_t cell = shape.index(x, y, z);
+    const Chunk<Real> above = load_chunk(in.row_beside_z(y, z, 1) + x);
+    const Chunk<Real> inverse_capacity = Hints & 1 ? load_chunk_once(in.inverse_capacity + cell)
+                                                   : load_chunk(in.inverse_capacity + cell);
+    const Chunk<Real> front = load_chunk(in.row_beside_y(y, z, 0) + x);
+    const Chunk<Real> back = load_chunk(in.row_beside_y(y, z, 1) + x);
+    const Real before = __ldg(in.cell_beside_x(x, y, z, 0));
+    const Real after = __ldg(in.cell_beside_x(x + kCells - 1, y, z, 1));
+
+    Chunk<Real> result;
+#pragma unroll
+    for (int i = 0; i < kCells; ++i) {
+      const Real left = i == 0 ? before : centre[(i + kCells - 1) % kCells];
+      const bool ends = i == kCells - 1 || x + i == shape.nx - 1;
+      const Real right = ends ? after : centre[(i + 1) % kCells];
+      result[i] = in.stencil(centre[i], inverse_capacity[i], left + right, front[i] + back[i],
+                             below[i] + above[i]);
+    }
+    if (Hints & 2)
+      __stcs(reinterpret_cast<float4*>(next + cell), reinterpret_cast<const float4&>(result));
+    else
+      *reinterpret_cast<float4*>(next + cell) = reinterpret_cast<const float4&>(result);
+    below = centre;
+    centre = above;
+  }
+}
+
+// One thread for each cell of a face: x is the column, y the row and z the face.
+template <class Real>
+__global__ void pack_faces(const __grid_constant__ StepInput<Real> in, Moment moment,
+                           const __grid_constant__ Outboxes<Real> outboxes) {
+  const int face = blockIdx.z;
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  const int row = blockIdx.y * blockDim.y + threadIdx.y;
+  if (outboxes.of_face[face] != nullptr && column < in.shape.face_columns(face / 2) &&
+      row < in.shape.face_rows(face / 2)) {
+    pack_cell(in, moment, face, column, row, outboxes.of_face[face]);
+  }
+}
+
+// This and the next take one warp for each row.
+template <class Real>
+__global__ void fill_block(Shape shape, FieldView value, Real* field) {
+  const int y = blockIdx.x * blockDim.y + threadIdx.y;
+  const int z = blockIdx.y;
+  for (int x = threadIdx.x; x < shape.pitch && y < shape.ny; x += warpSize) {
+    field[shape.index(x, y, z)] = x < shape.nx ? static_cast<Real>(value(x, y, z)) : Real{0};
+  }
+}
+
+template <class Real>
+__global__ void find_largest_deviation(Shape shape, FieldView expected, const Real* field,
+                                       double* largest) {
+  const int y = blockIdx.x * blockDim.y + threadIdx.y;
+  const int z = blockIdx.y;
+  double mine = 0;
+  for (int x = threadIdx.x; x < shape.nx && y < shape.ny; x += warpSize) {
+    mine = fmax(mine, deviation(field[shape.index(x, y, z)], expected(x, y, z)));
+  }
+  raise_to(largest, mine);
+}
+
+}  // namespace flopwise::halo
