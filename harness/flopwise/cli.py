@@ -6,7 +6,7 @@ from types import FrameType
 
 import typer
 
-from flopwise.commands import eval_pme, eval_swarm, report, run
+from flopwise.commands import doctor, eval_pme, eval_swarm, report, run
 from flopwise.errors import ExitStatus, InputError, Interrupted, RunError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -25,6 +25,7 @@ physics.command("swarm")(eval_swarm.eval_swarm)
 
 app.command("run")(run.run)
 app.command("report")(report.report)
+app.command("doctor")(doctor.doctor)
 app.add_typer(physics, name="eval")
 
 

@@ -41,11 +41,19 @@ def format_seconds(seconds: float) -> str:
     return f"{_three_digits(seconds / 1e-9)} ns"
 
 
-def format_rate(per_second: float, unit: str) -> str:
+def format_count(count: float) -> str:
+    """Such as `2.48 G`."""
     for prefix, size in (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
-        if per_second >= 0.9995 * size:
-            return f"{_three_digits(per_second / size)} {prefix} {unit}/s"
-    return f"{_three_digits(per_second)} {unit}/s"
+        if count >= 0.9995 * size:
+            return f"{_three_digits(count / size)} {prefix}"
+    return _three_digits(count)
+
+
+def format_rate(per_second: float, unit: str) -> str:
+    """Such as `2.48 G cells/s`, or `31.0 GB/s`."""
+    count = format_count(per_second)
+    joined = unit in ("B", "flop") and count[-1].isalpha()
+    return f"{count}{'' if joined else ' '}{unit}/s"
 
 
 def format_wait(seconds: float) -> str:

@@ -98,18 +98,6 @@ def test_a_case_is_its_median_with_its_extremes(sample_run):
     assert case in [omission.case for omission in tabulate(result, "box")[1]]
 
 
-@pytest.mark.parametrize(("items_per_second", "scaling"), [(500e6, "weak"), (250e6, "strong")])
-def test_scaling_is_told_from_the_items_per_iteration(sample_run, items_per_second, scaling):
-    result = read_result(sample_run.output)
-    one = next(row for row in result.rows if row["name"].startswith("toy/first"))
-    name = one["name"].replace("ranks:1", "ranks:2")
-    result.rows = [
-        one,
-        {**one, "name": name, "run_name": name, "items_per_second": items_per_second},
-    ]
-    assert [entry.scaling for entry in tabulate(result, "box")[0]] == [scaling, scaling]
-
-
 def test_only_a_whole_h100_doing_the_same_work_stands_beside_a_run(sample_run):
     result, reference = read_result(sample_run.output), read_result(sample_run.output)
     for row in reference.rows:

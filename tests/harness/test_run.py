@@ -36,7 +36,7 @@ def test_rows_get_their_share_of_the_ceiling_and_their_exposed_cost(sample_run):
     assert row["launch"] == 0
     lines = [line.split() for line in sample_run.done.stdout.splitlines()]
     assert [THIRD, "1.00", "ms", "75%"] in lines
-    assert [THIRD, "4.00", "ms", "250", "M", "cells/s", "25%"] in [line[:7] for line in lines]
+    assert [THIRD, "4.00", "ms", "250", "M", "25%"] in [line[:6] for line in lines]
 
 
 def test_the_file_names_the_machine_by_its_models_and_nothing_private(sample_run):

@@ -39,10 +39,8 @@ class Binary:
 
     def describe(self, placement: Placement, seconds: float) -> dict[str, Any]:
         """The build and the machine. Through the user's launcher, that is a compute node."""
-        launch = placement.launch_words(placement.fixed_ranks or 1)
-        return self._answer(
-            Job([*launch, str(self.path), "--describe"], job_environment()), seconds
-        )
+        job = placement.bare_job(self.path, ["--describe"], placement.fixed_ranks or 1)
+        return self._answer(job, seconds)
 
     def _answer(self, job: Job, seconds: float) -> dict[str, Any]:
         with job:

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flopwise.errors import InputError
@@ -19,9 +19,12 @@ _OPEN_MPI_DEFAULTS = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
 }
 # A job that inherits these takes itself for a rank of the job around flopwise, and hangs it.
-_RANK_IDENTITY = re.compile(r"PMI_|PMIX_(?!MCA_|PREFIX|INSTALL_PREFIX)|OMPI_COMM_")
+_RANK_IDENTITY = re.compile(
+    r"PMI_|PMIX_(?!MCA_|PREFIX|INSTALL_PREFIX)|OMPI_COMM_|SLURM_(PROCID|LOCALID|GTIDS|TASK_PID|STEP)"
+)
 _RANK_COUNT = re.compile(r"(?:^| )(?:--?np?|--ntasks)[ =]?(\d+)(?= |$)")
 _PLACEHOLDER = "{ranks}"
+MPI_VERDICT = "FLOPWISE_CUDA_AWARE_MPI"
 
 
 def job_environment() -> dict[str, str]:
@@ -35,6 +38,8 @@ class Placement:
     threads: int | None = None
     device: str | None = None
     transport: str | None = None
+    rank_variables: Sequence[str] = ()
+    """`NAME=VALUE` for every rank. Launchers do not all pass their own environment on."""
 
     def __post_init__(self) -> None:
         if self.device is not None and not re.fullmatch(r"\d+(,\d+)*", self.device):
@@ -71,12 +76,21 @@ class Placement:
             words += ["-n", str(ranks)]
         return words
 
+    def knowing_mpi(self, *, takes_device_memory: bool) -> "Placement":
+        """Ranks hand device memory to MPI unasked only once they are told that it has worked."""
+        return replace(self, rank_variables=[f"{MPI_VERDICT}={int(takes_device_memory)}"])
+
     def job(self, binary: Path, arguments: Sequence[str], ranks: int) -> Job:
         self.check_ranks(ranks)
         flags = optional_flags(
             ranks=ranks, threads=self.threads, device=self.device, transport=self.transport
         )
-        command = [*self.launch_words(ranks), str(binary), *arguments, *flags]
+        return self.bare_job(binary, [*arguments, *flags], ranks)
+
+    def bare_job(self, program: Path, arguments: Sequence[str], ranks: int) -> Job:
+        """A job with these arguments and no others."""
+        setter = ["env", *self.rank_variables] if self.rank_variables and ranks > 1 else []
+        command = [*self.launch_words(ranks), *setter, str(program), *arguments]
         return Job(command, job_environment())
 
     def _launcher_words(self) -> list[str]:

@@ -1,10 +1,8 @@
 """Reduces a result file's rows to one line per case: the tables that reports are drawn from."""
 
-import math
 import re
 import statistics
 from collections.abc import Sequence
-from dataclasses import replace
 
 from flopwise.results.derive import median_of
 from flopwise.results.file import ResultFile, Row, by_case, is_failed, is_sample, seconds_of
@@ -30,7 +28,7 @@ def tabulate(result: ResultFile, machine: str) -> tuple[list[Measurement], list[
         else:
             reason = str(rows[0].get("skip_message") or "it has no samples")
             omissions.append(Omission(machine=machine, case=case, reason=reason))
-    return _with_scaling(measurements), omissions
+    return measurements, omissions
 
 
 def failure(rows: Sequence[Row]) -> str:
@@ -68,6 +66,7 @@ def _measurement(
         backend=name.backend,
         ranks=name.ranks,
         options=dict(name.options),
+        scaling=str(samples[0].get("scaling") or ""),
         threads=int(figures.get("threads", 1)),
         gpus=int(figures.get("gpus", 0)),
         unit=workload.get("unit") or "items",
@@ -89,24 +88,3 @@ def _measurement(
             if not _BOOKKEEPING.fullmatch(field) and not _STAGE.fullmatch(field)
         },
     )
-
-
-def _with_scaling(measurements: Sequence[Measurement]) -> list[Measurement]:
-    """Tell weak from strong scaling by whether an iteration's items grow with the ranks."""
-
-    def series(entry: Measurement) -> tuple[object, ...]:
-        options = [pair for pair in entry.options.items() if pair[0] != "transport"]
-        return entry.kernel, entry.workload, entry.precision, entry.backend, *options
-
-    items: dict[tuple[object, ...], dict[int, float]] = {}
-    for entry in measurements:
-        items.setdefault(series(entry), {})[entry.ranks] = entry.items_per_second * entry.seconds
-
-    def scaling(entry: Measurement) -> str:
-        by_ranks = items[series(entry)]
-        few, many = min(by_ranks), max(by_ranks)
-        if "scaling" in entry.options or few == many:
-            return entry.options.get("scaling", "")
-        return "weak" if by_ranks[many] > by_ranks[few] * math.sqrt(many / few) else "strong"
-
-    return [replace(entry, scaling=scaling(entry)) for entry in measurements]

@@ -1,17 +1,16 @@
 """A run's results for the terminal, beside those of the bundled reference card."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Table
 
 from flopwise.results.file import ResultFile, Row, is_sample
 from flopwise.results.measurements import failure, tabulate
-from flopwise.results.names import CaseName
-from flopwise.terminal import format_rate, format_seconds
+from flopwise.results.names import CEILING_KERNEL, CaseName
+from flopwise.terminal import format_count, format_rate, format_seconds
 from flopwise_plots.tables import Measurement, Omission
 
 _REFERENCE_CARD = "H100 SXM"
@@ -49,11 +48,21 @@ def print_table(result: ResultFile, bundled: Sequence[ResultFile], console: Cons
 
 
 def _new_table(*columns: str) -> Table:
-    table = Table(box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
+    """Without a frame, so that long case names fit in 80 columns."""
+    table = Table(box=None, pad_edge=False, collapse_padding=True)
     table.add_column("Case", overflow="fold")
     for column in columns:
         table.add_column(column, justify="right", no_wrap=True)
     return table
+
+
+def _rate(entry: Measurement) -> tuple[float, str]:
+    """Ceilings are given as datasheets give them."""
+    if entry.kernel == CEILING_KERNEL:
+        for field, unit in (("bytes_per_second", "B"), ("flops_per_second", "flop")):
+            if entry.extras.get(field):
+                return entry.extras[field], unit
+    return entry.items_per_second, entry.unit
 
 
 def _print_timings(
@@ -68,31 +77,47 @@ def _print_timings(
         for entry in tabulate(other, other.machine)[0]
         if entry.device == _REFERENCE_CARD
     }
-    twins = [_twin(entry, result, reference) for entry in measurements]
-    beside = [_REFERENCE_CARD, "Ratio"] if any(twins) else []
-    table = _new_table("Time", "Throughput", "Ceiling", *beside)
-    for entry, twin in zip(measurements, twins, strict=True):
-        cells = [
-            f"{entry.case} {_marks(entry)}".rstrip(),
-            format_seconds(entry.seconds),
-            format_rate(entry.items_per_second, entry.unit),
-            "" if entry.ceiling_fraction is None else f"{entry.ceiling_fraction:.0%}",
-        ]
-        if twin:
-            rate = format_rate(twin.items_per_second, "").removesuffix("/s").rstrip()
-            cells += [rate, _ratio(entry.items_per_second / twin.items_per_second)]
-        table.add_row(*cells)
-    console.print(table)
+    twins = {entry.case: _twin(entry, result, reference) for entry in measurements}
+    for kernel in dict.fromkeys(entry.kernel for entry in measurements):
+        console.print()
+        console.print(_kernel_table([e for e in measurements if e.kernel == kernel], twins))
+    console.print()
     marks = "".join(map(_marks, measurements))
     for letter, meaning in _FOOTNOTES.items():
         if letter in marks:
             console.print(f"({letter}) {meaning}", style="dim")
-    if beside:
+    if any(twins.values()):
         console.print(
             f"Ratio: this machine over the bundled {_REFERENCE_CARD} result. "
             "CPU cases stand beside the same work on that one GPU.",
             style="dim",
         )
+
+
+def _kernel_table(entries: Sequence[Measurement], twins: Mapping[str, Measurement | None]) -> Table:
+    units = {_rate(entry)[1] for entry in entries}
+    one_unit = len(units) == 1
+    has_ceiling = any(entry.ceiling_fraction is not None for entry in entries)
+    table = _new_table(
+        "Time",
+        f"{units.pop()}/s" if one_unit else "Throughput",
+        *(["Ceiling"] if has_ceiling else []),
+        *([_REFERENCE_CARD, "Ratio"] if any(twins[entry.case] for entry in entries) else []),
+    )
+    for entry in entries:
+        rate, unit = _rate(entry)
+        cells = [
+            f"{entry.case} {_marks(entry)}".rstrip(),
+            format_seconds(entry.seconds),
+            format_count(rate) if one_unit else format_rate(rate, unit),
+        ]
+        if has_ceiling:
+            cells.append("" if entry.ceiling_fraction is None else f"{entry.ceiling_fraction:.0%}")
+        if twin := twins[entry.case]:
+            ratio = entry.items_per_second / twin.items_per_second
+            cells += [format_count(_rate(twin)[0]), _ratio(ratio)]
+        table.add_row(*cells)
+    return table
 
 
 def _twin(
@@ -129,6 +154,7 @@ def _print_exposure(measurements: Sequence[Measurement], console: Console) -> No
     if table.row_count:
         console.print("\nCost of communication, against the same case without it", style="bold")
         console.print(table)
+        console.print()
 
 
 def _print_omissions(omissions: Sequence[Omission], console: Console) -> None:

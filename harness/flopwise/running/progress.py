@@ -11,11 +11,13 @@ from flopwise.running.plan import Case
 
 
 class Progress:
-    def __init__(self, cases: Sequence[Case], first_guess_seconds: float) -> None:
+    def __init__(self, cases: Sequence[Case], first_guess_seconds: float, *, has_gpu: bool) -> None:
         self._left = {case.name: _likenesses(case.name) for case in cases}
         self._total = len(cases)
         self._guess_seconds = first_guess_seconds
         self._took: dict[tuple[str, ...], list[float]] = defaultdict(list)
+        if not has_gpu:
+            self._took["gpu",].append(0.0)
         self._since = time.monotonic()
 
     def status(self) -> str:

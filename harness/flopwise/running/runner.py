@@ -1,5 +1,6 @@
 """A run from start to end: plan, measure and record, then show."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -7,13 +8,13 @@ from pathlib import Path
 
 from flopwise import terminal
 from flopwise.errors import InputError
-from flopwise.launch import binaries
+from flopwise.launch import binaries, probe
 from flopwise.launch.binaries import Binary
-from flopwise.launch.placement import Placement
+from flopwise.launch.placement import MPI_VERDICT, Placement
 from flopwise.machine.telemetry import Telemetry
 from flopwise.results import collection, table
 from flopwise.results.file import ResultFile, Row, read_result
-from flopwise.results.names import CEILING_KERNEL
+from flopwise.results.names import CEILING_KERNEL, CaseName
 from flopwise.running import plan, record
 from flopwise.running.context import new_context
 from flopwise.running.execute import Executor
@@ -77,6 +78,7 @@ def run_cases(
     done = f", {len(cases) - len(left)} of them done" if earlier else ""
     terminal.note(f"{result.machine}: {len(cases)} cases of the {request.suite} suite{done}")
     try:
+        placement = _with_mpi_verdict(placement, left, description["gpus"])
         _measure(left, recorder, placement, request, effort, Telemetry(description["gpus"]))
     except BaseException:
         if recorder.saved:
@@ -88,6 +90,21 @@ def run_cases(
             result.path.unlink()
         raise
     return result
+
+
+def _with_mpi_verdict(
+    placement: Placement, cases: Sequence[plan.Case], gpus: Sequence[object]
+) -> Placement:
+    """Try device memory on MPI in a launch of its own, where a crash costs no case."""
+    on_gpus = [case.ranks for case in cases if CaseName.parse(case.name).backend != "cpu"]
+    ranks = max(on_gpus, default=1)
+    if not gpus or ranks == 1:
+        return placement
+    if given := os.environ.get(MPI_VERDICT):
+        return placement.knowing_mpi(takes_device_memory=given == "1")
+    with terminal.Activity("Trying whether MPI takes GPU memory"):
+        works = probe.mpi_takes_device_memory(placement, ranks)
+    return placement.knowing_mpi(takes_device_memory=works)
 
 
 def _file_to_resume(output: Path | None) -> ResultFile | None:
@@ -114,7 +131,8 @@ def _measure(
     telemetry: Telemetry,
 ) -> None:
     timed_seconds = effort.repetitions * effort.repetition_seconds
-    progress = Progress(cases, _CASE_SECONDS_PER_TIMED_SECOND * timed_seconds)
+    guess_seconds = _CASE_SECONDS_PER_TIMED_SECOND * timed_seconds
+    progress = Progress(cases, guess_seconds, has_gpu=bool(recorder.result.gpu_models))
     with terminal.Activity(progress.status) as activity:
 
         def take(case: plan.Case, rows: list[Row]) -> None:
