@@ -1,0 +1,313 @@
+// The avalanche's cases and evaluations. docs/avalanche.md describes them.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstring>
+#include <map>
+
+#include "avalanche/check.hpp"
+#include "avalanche/gas/table_file.hpp"
+#include "avalanche/measure/gain.hpp"
+#include "avalanche/measure/swarm.hpp"
+#include "avalanche/ranks.hpp"
+#include "avalanche/reference.hpp"
+#include "common/case.hpp"
+
+namespace flopwise::avalanche {
+namespace {
+
+using bench::Fields;
+using bench::Suite;
+
+struct Flags {
+  std::string gas;
+  std::string cross_sections;
+  double penning = 0;
+  double field_td = 0;
+  Gap gap;
+  std::int64_t events = 10'000;
+  std::int64_t max_gain = kDefaultMaxGain;
+  bool tracks = false;
+
+  Gas mixed(const std::string& unless_given = "") const {
+    const std::string& spec = gas.empty() ? unless_given : gas;
+    if (cross_sections.empty()) return mix(spec, built_in_gases(), penning);
+    return mix(spec, read_table_file(cross_sections), penning);
+  }
+};
+
+Engine engine_of(const bench::Context& context) {
+  return {context.backend, context.precision, context.world.threads()};
+}
+
+struct Workload {
+  std::string name;
+  Setup setup;
+  std::map<std::size_t, std::vector<Tally>> references = {};  // By size. Cases share them.
+
+  // Collective.
+  const std::vector<Tally>& reference(std::size_t events, const comm::Communicator& ranks) {
+    if (!references.contains(events)) {
+      const Share share(events, ranks);
+      references[events] =
+          ranks.concatenate<Tally>(track_reference(setup, share.first, share.count));
+    }
+    return references.at(events);
+  }
+};
+
+std::size_t reference_events(std::size_t electrons) {
+  if (electrons >= 100'000) return 1024;
+  return electrons >= 1000 ? 256 : 128;
+}
+
+class AvalancheTrial final : public bench::Trial {
+ public:
+  AvalancheTrial(Workload& workload, std::size_t electrons, const bench::Context& context)
+      : setup_(workload.setup),
+        ranks_(context.ranks),
+        share_(electrons, ranks_),
+        tracker_(make_tracker(setup_, engine_of(context))),
+        reference_(workload.reference(reference_events(electrons), ranks_)) {
+    // A few events have no statistics of their own. They must equal the first of a larger sample.
+    if (electrons < reference_.size()) {
+      tracker_->track({.events = reference_.size()});
+      larger_sample_ = tracker_->tallies();
+    }
+  }
+
+  void reset() override { tracker_->poison(); }
+
+  void run(std::int64_t iterations) override {
+    for (std::int64_t i = 0; i < iterations; ++i) {
+      tracker_->track({.first_event = share_.first, .events = share_.count});
+    }
+  }
+
+  Check check() override {
+    std::vector<Tally> tallies = tracker_->tallies();
+    const bool balanced = ranks_.all(is_balanced(tallies));
+    if (!balanced) return {kInfinity, kCheckLimit};
+    GainCounter counter(setup_);
+    counter.add(tallies);
+    result_ = counter.result(ranks_);
+    if (larger_sample_.empty()) return compare(tallies, reference_, ranks_);
+    return compare_within(tallies, share_.first, larger_sample_, reference_);
+  }
+
+  bench::Work work() override {
+    // Of one trial as physics/step.hpp writes it, with a root, a logarithm or a sine as one. Null
+    // trials are not work, and Philox's integers are not flops.
+    const double flops = std::holds_alternative<Gap>(setup_.geometry) ? 75 : 135;
+    const auto collisions = static_cast<double>(result_.collisions);
+    return {.items = collisions, .flops = flops * collisions};
+  }
+
+  Fields details() override {
+    return {
+        {"gain", result_.gain.value},
+        {"gain_error", result_.gain.error},
+        {"gain_bin_width", result_.bin_width},
+        {"gain_histogram", std::vector<double>(result_.histogram.begin(), result_.histogram.end())},
+        {"real_collisions", result_.collisions},
+        {"trials_per_collision", double(result_.trials) / double(result_.collisions)}};
+  }
+
+ private:
+  const Setup& setup_;
+  const comm::Communicator& ranks_;
+  Share share_;
+  std::unique_ptr<Tracker> tracker_;
+  const std::vector<Tally>& reference_;
+  std::vector<Tally> larger_sample_;
+  Gain result_;
+};
+
+struct Size {
+  std::size_t electrons;
+  Suite suite;
+  bool on_cpu = true;
+  bool on_many_ranks = true;
+};
+
+constexpr Size for_gpu(std::size_t electrons) { return {electrons, Suite::quick, false}; }
+constexpr Size for_sweep(std::size_t electrons, bool on_cpu = true) {
+  return {electrons, Suite::full, on_cpu, false};
+}
+
+std::string definition_of(const Setup& setup, std::size_t electrons) {
+  const Gap* gap = std::get_if<Gap>(&setup.geometry);
+  return fmt::format(
+      "{} electrons of {} eV in {} (cross-sections {}), through {}; seed {}; exact balance, and {} "
+      "standard errors from {} reference events",
+      electrons, kStartEnergyEv, setup.gas.spec, setup.gas.fingerprint(),
+      gap != nullptr ? fmt::format("{:g} um at {:.4g} kV/cm", gap->gap_um, gap->field_kv_per_cm)
+                     : "a GEM of 140 um pitch at 300 V",
+      setup.seed, kCheckLimit, reference_events(electrons));
+}
+
+void add_cases(std::vector<bench::Case>& cases, int ranks, Workload made,
+               const std::vector<Size>& sizes) {
+  const auto workload = std::make_shared<Workload>(std::move(made));
+  for (const Size& size : sizes) {
+    if (ranks > 1 && !size.on_many_ranks) continue;
+    const std::string definition = definition_of(workload->setup, size.electrons);
+    for (const Backend backend : kBackends) {
+      if (backend == Backend::cpu && !size.on_cpu) continue;
+      for (const Precision precision : kPrecisions) {
+        // The tallies and the GEM's map. The GPU's queue takes what room it finds.
+        const std::size_t map_bytes = std::holds_alternative<Gem>(workload->setup.geometry)
+                                          ? 3'500'000 * size_of(precision)
+                                          : 0;
+        const std::size_t bytes =
+            ceil_div<std::size_t>(size.electrons, ranks) * sizeof(Tally) + map_bytes;
+        cases.push_back({.workload = workload->name,
+                         .precision = precision,
+                         .backend = backend,
+                         .options = {fmt::format("electrons:{}", size.electrons)},
+                         .suite = size.suite,
+                         .unit = "collisions",
+                         .ceiling = "fma",
+                         .definition = definition,
+                         .footprint = {bytes, backend == Backend::gpu ? bytes : 0},
+                         .make = [workload, size](bench::Context& context) {
+                           return std::make_unique<AvalancheTrial>(*workload, size.electrons,
+                                                                   context);
+                         }});
+      }
+    }
+  }
+}
+
+// ar:70,co2:30 is gas-ar_70-co2_30, since a case's name gives colons and slashes a meaning.
+std::string workload_name(std::string spec) {
+  std::ranges::replace(spec, ',', '-');
+  std::ranges::replace_if(
+      spec, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
+  return "gas-" + spec;
+}
+
+constexpr const char* kGemGas = "ar:80,co2:20";
+
+std::vector<bench::Case> cases_for(const Flags& flags, int ranks) {
+  constexpr Gap kThinGap{40, 50};
+  constexpr Size kSmoke{100, Suite::smoke};
+  constexpr Size kQuick{1000, Suite::quick};
+  constexpr Size kFilled = for_gpu(1'000'000);
+  std::vector<bench::Case> cases;
+  if (!flags.gas.empty()) {
+    const Gas gas = flags.mixed();
+    add_cases(cases, ranks, {workload_name(gas.spec), {gas, kThinGap}}, {kSmoke, kQuick, kFilled});
+    return cases;
+  }
+  if (!flags.cross_sections.empty() || flags.penning != 0) {
+    throw InputError("--cross-sections and --penning need --gas, to name the species");
+  }
+  add_cases(cases, ranks, {"argon", {mix("ar"), kThinGap}}, {kSmoke, kQuick, kFilled});
+  add_cases(cases, ranks, {"reid", {mix("reid"), Gap{12 / kTdPerKvPerCm, 500}}},
+            {kQuick, for_sweep(1'000'000, false)});
+  add_cases(cases, ranks, {"gap", {mix("ar:70,co2:30"), Gap{40, 100}}},
+            {for_sweep(1), for_sweep(10), for_sweep(100), kQuick, for_sweep(10'000), kFilled});
+  add_cases(cases, ranks, {"gem", {mix(kGemGas), Gem{}}},
+            {for_sweep(1), for_sweep(10), for_sweep(100), kQuick, for_sweep(10'000),
+             for_sweep(100'000, false), kFilled});
+  return cases;
+}
+
+void add(Fields& fields, const std::string& name, const Estimate& estimate) {
+  fields.emplace_back(name, estimate.value);
+  fields.emplace_back(name + "_error", estimate.error);
+}
+
+Fields evaluate_swarm(const Flags& flags, const bench::EvalRequest& request) {
+  const Gas gas = flags.mixed();
+  const Swarm swarm = measure_swarm(
+      gas, {.field_td = flags.field_td, .seed = request.seed, .progress = request.progress},
+      engine_of(request.context), request.context.ranks);
+  Fields fields{{"gas", gas.spec}, {"field_td", flags.field_td}};
+  add(fields, "mean_energy_ev", swarm.mean_energy_ev);
+  add(fields, "flux_drift_m_per_s", swarm.flux_drift_m_per_s);
+  add(fields, "bulk_drift_m_per_s", swarm.bulk_drift_m_per_s);
+  add(fields, "nd_transverse_per_m_s", swarm.transverse_diffusion_per_m_s);
+  add(fields, "nd_longitudinal_per_m_s", swarm.longitudinal_diffusion_per_m_s);
+  add(fields, "ionisation_rate_m3_per_s", swarm.ionisation_rate_m3_per_s);
+  add(fields, "attachment_rate_m3_per_s", swarm.attachment_rate_m3_per_s);
+  add(fields, "net_rate_m3_per_s", swarm.net_rate_m3_per_s);
+  add(fields, "effective_townsend_per_cm", swarm.effective_townsend_per_cm);
+  fields.emplace_back("real_collisions", swarm.collisions);
+  return fields;
+}
+
+Fields evaluate_gain(const Flags& flags, const std::variant<Gap, Gem>& geometry,
+                     const bench::EvalRequest& request) {
+  const Setup setup{flags.mixed(kGemGas), geometry, request.seed, flags.max_gain};
+  const Gain gain = measure_gain(setup, flags.events, engine_of(request.context),
+                                 request.context.ranks, request.progress);
+  const auto ends = [&](Fate fate) { return gain.ends[static_cast<int>(fate)]; };
+  Fields fields{{"gas", setup.gas.spec}, {"events", flags.events}};
+  add(fields, "gain", gain.gain);
+  fields.emplace_back("gain_relative_variance", gain.relative_variance);
+  add(fields, "arrivals", gain.arrivals);
+  if (gain.arrivals.value > 0) {
+    fields.emplace_back("arrival_time_ns", gain.arrival_time_ns);
+    fields.emplace_back("arrival_time_spread_ns", gain.arrival_time_spread_ns);
+    fields.emplace_back("sigma_x_um", gain.lateral_spread_um);
+  }
+  fields.emplace_back("attached", ends(Fate::attached));
+  fields.emplace_back("left_above", ends(Fate::above));
+  if (std::holds_alternative<Gem>(geometry)) {
+    fields.emplace_back("on_copper", ends(Fate::copper));
+    fields.emplace_back("on_kapton", ends(Fate::kapton));
+    fields.emplace_back("central_field_kv_per_cm", gem::potential().field_kv_per_cm({0, 0, 0})[2]);
+  }
+  fields.emplace_back("electrons", gain.electrons);
+  fields.emplace_back("real_collisions", gain.collisions);
+  fields.emplace_back("gain_bin_width", gain.bin_width);
+  fields.emplace_back("gain_histogram",
+                      std::vector<double>(gain.histogram.begin(), gain.histogram.end()));
+  return fields;
+}
+
+bench::Kernel kernel_with(Flags& flags) {
+  const auto gas_flags = [&](bool required, std::vector<bench::Flag> more) {
+    more.push_back(
+        {"--gas", &flags.gas, "One species, or a mixture such as ar:70,co2:30", required});
+    more.push_back(
+        {"--cross-sections", &flags.cross_sections, "The species, as flopwise writes them"});
+    more.push_back({"--penning", &flags.penning, "The probability of Penning transfer"});
+    return more;
+  };
+  const bench::Flag events{"--events", &flags.events, "The number of starting electrons"};
+  const bench::Flag max_gain{"--max-gain", &flags.max_gain,
+                             "Stop if one event makes more electrons"};
+  return {
+      .name = "avalanche",
+      .revision = 1,
+      .flags = gas_flags(false, {}),
+      .cases = [&](int ranks) { return cases_for(flags, ranks); },
+      .evaluations = {
+          {"swarm", "Transport coefficients in a uniform field",
+           gas_flags(true, {{"--field-td", &flags.field_td, "The reduced field", true}}),
+           [&](const bench::EvalRequest& request) { return evaluate_swarm(flags, request); }},
+          {"gap", "The gain of a uniform gap",
+           gas_flags(true, {{"--field-kv-cm", &flags.gap.field_kv_per_cm, "The field", true},
+                            {"--gap-um", &flags.gap.gap_um, "From the start to the anode", true},
+                            events,
+                            max_gain}),
+           [&](const bench::EvalRequest& request) {
+             return evaluate_gain(flags, flags.gap, request);
+           }},
+          {"gem", "The gain of a GEM", gas_flags(false, {events, max_gain}),
+           [&](const bench::EvalRequest& request) {
+             return evaluate_gain(flags, Gem{}, request);
+           }}}};
+}
+
+}  // namespace
+}  // namespace flopwise::avalanche
+
+int main(int argc, char** argv) {
+  flopwise::avalanche::Flags flags;
+  return flopwise::bench::run(argc, argv, flopwise::avalanche::kernel_with(flags));
+}

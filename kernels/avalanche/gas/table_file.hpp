@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "avalanche/gas/gas.hpp"
+
+namespace flopwise::avalanche {
+
+// Reads the cross-section file that `flopwise` makes from a user's. docs/gases.md gives its form.
+Catalogue read_table_file(const std::string& path);
+
+}  // namespace flopwise::avalanche

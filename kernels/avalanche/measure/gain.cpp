@@ -1,0 +1,135 @@
+#include "avalanche/measure/gain.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <tuple>
+
+#include "avalanche/ranks.hpp"
+#include "core/error.hpp"
+#include "core/stopwatch.hpp"
+
+namespace flopwise::avalanche {
+namespace {
+
+void require_within(double value, double least, double greatest, std::string_view what) {
+  if (value >= least && value <= greatest) return;
+  throw InputError(
+      fmt::format("{} must be from {:g} to {:g}, not {:g}", what, least, greatest, value));
+}
+
+Estimate mean_from_sums(double count, double sum, double squares) {
+  const double mean = sum / count;
+  return {mean, std::sqrt(std::max(squares / count - mean * mean, 0.0) / std::max(count - 1, 1.0))};
+}
+
+}  // namespace
+
+void GainCounter::add(std::span<const Tally> tallies) {
+  for (const Tally& tally : tallies) {
+    const std::size_t gain = gain_of(setup_, tally);
+    if (gain >= events_by_gain_.size()) events_by_gain_.resize(gain + 1);
+    ++events_by_gain_[gain];
+    for (int fate = 0; fate < kFates; ++fate) ends_[fate] += tally.ended[fate];
+    collisions_ += static_cast<std::int64_t>(tally.collisions);
+    trials_ += static_cast<std::int64_t>(tally.trials);
+    arrivals_squared_ += double(tally.count(Fate::below)) * tally.count(Fate::below);
+    ticks_ += tally.arrival_ticks;
+    ticks_squared_ += tally.arrival_ticks_squared;
+    radius_um_squared_ += tally.arrival_radius_um_squared;
+  }
+}
+
+Gain GainCounter::result(const comm::Communicator& ranks) const {
+  std::vector<std::int64_t> events_by_gain = events_by_gain_;
+  events_by_gain.resize(static_cast<std::size_t>(ranks.max(double(events_by_gain.size()))));
+  ranks.sum(events_by_gain);
+  auto ends = ends_;
+  ranks.sum(ends);
+
+  Gain result;
+  constexpr std::size_t kMostBins = 512;
+  const std::size_t width = std::bit_ceil(ceil_div(events_by_gain.size(), kMostBins));
+  result.bin_width = static_cast<std::int64_t>(width);
+  result.histogram.resize(ceil_div(events_by_gain.size(), width));
+  double events = 0;
+  double sum = 0;
+  double squares = 0;
+  for (std::size_t gain = 0; gain < events_by_gain.size(); ++gain) {
+    const auto count = static_cast<double>(events_by_gain[gain]);
+    result.histogram[gain / width] += events_by_gain[gain];
+    events += count;
+    sum += count * double(gain);
+    squares += count * double(gain) * double(gain);
+  }
+  result.gain = mean_from_sums(events, sum, squares);
+  if (sum > 0) result.relative_variance = squares * events / (sum * sum) - 1;
+
+  const auto arrivals = static_cast<double>(ends[static_cast<int>(Fate::below)]);
+  result.arrivals = mean_from_sums(events, arrivals, ranks.sum(arrivals_squared_));
+  std::ranges::transform(ends, result.ends.begin(),
+                         [&](std::int64_t count) { return double(count) / events; });
+  if (arrivals > 0) {
+    const double ticks = ranks.sum(ticks_) / arrivals;
+    result.arrival_time_ns = kNsPerTick * ticks;
+    result.arrival_time_spread_ns =
+        kNsPerTick * std::sqrt(std::max(ranks.sum(ticks_squared_) / arrivals - ticks * ticks, 0.0));
+    result.lateral_spread_um = std::sqrt(ranks.sum(radius_um_squared_) / arrivals / 2);
+  }
+  result.electrons = std::accumulate(ends.begin(), ends.end(), std::int64_t{0});
+  result.collisions = ranks.sum(collisions_);
+  result.trials = ranks.sum(trials_);
+  return result;
+}
+
+Gain measure_gain(const Setup& setup, std::int64_t events, const Engine& engine,
+                  const comm::Communicator& ranks, const OnProgress& progress) {
+  require_within(double(events), 1, 1e10, "the number of events");
+  require_within(double(setup.max_gain), 1, 1e8, "the limit of the gain");
+  if (const Gap* gap = std::get_if<Gap>(&setup.geometry)) {
+    require_within(gap->field_kv_per_cm, 0.01, 1000, "the field in kV/cm");
+    require_within(gap->gap_um, 0.1, 1e6, "the gap in µm");
+  }
+  const auto tracker = make_tracker(setup, engine);
+  const Share share(static_cast<std::size_t>(events), ranks);
+  GainCounter counter(setup);
+  on_every_rank(ranks, [&] {
+    // Batches grow until they take long enough to fill the machine, and no further, to show
+    // progress.
+    std::size_t size = 64;
+    for (std::size_t done = 0; done < share.count;) {
+      const Stopwatch clock;
+      const std::size_t count = std::min(size, share.count - done);
+      tracker->track({.first_event = share.first + done, .events = count});
+      counter.add(tracker->tallies());
+      done += count;
+      if (clock.seconds() < 0.5 && size < (1U << 20)) size *= 4;
+      if (progress) progress(double(done) / double(share.count));
+    }
+  });
+  return counter.result(ranks);
+}
+
+std::vector<Particle> trace_event(const Setup& setup, std::uint64_t event, double interval_ns,
+                                  const Engine& engine) {
+  const auto tracker = make_tracker(setup, engine);
+  std::vector<Particle> points;
+  std::vector<Particle> paused;
+  Batch batch{.first_event = event, .events = 1, .until_ticks = 0, .keep_ends = true};
+  do {
+    batch.resumed = paused;
+    tracker->track(batch);
+    paused = tracker->take_ends();
+    points.insert(points.end(), paused.begin(), paused.end());
+    std::erase_if(paused,
+                  [](const Particle& e) { return static_cast<Fate>(e.outcome) != Fate::paused; });
+    batch.until_ticks += interval_ns / kNsPerTick;
+  } while (!paused.empty());
+  std::ranges::sort(points, {},
+                    [](const Particle& e) { return std::tuple(e.id_high, e.id_low, e.step); });
+  return points;
+}
+
+}  // namespace flopwise::avalanche

@@ -1,0 +1,235 @@
+// Independent replicas of a swarm are paused at even intervals and looked at. The scatter between
+// replicas gives the errors. Between pauses each replica is thinned or doubled, so that neither
+// ionisation nor attachment changes its size by much.
+#include "avalanche/measure/swarm.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "avalanche/physics/life.hpp"
+#include "avalanche/ranks.hpp"
+#include "core/error.hpp"
+
+namespace flopwise::avalanche {
+namespace {
+
+// A slice lasts about as long as the field takes to supply the mean energy, which is the time in
+// which the swarm forgets its start.
+constexpr int kSettlingSlices = 8;
+constexpr int kMeasuredSlices = 24;
+constexpr std::size_t kFirstReplicas = 32;
+constexpr double kLeastFieldTd = 0.01;
+constexpr double kGreatestFieldTd = 1e4;
+
+struct Snapshot {
+  double energy_ev = 0;
+  double depth_um = 0;
+  double depth_variance = 0;
+  double lateral_variance = 0;
+};
+
+class Replicas {
+ public:
+  Replicas(Tracker& tracker, const SwarmOptions& options, std::size_t first, std::size_t count)
+      : tracker_(tracker), key_(options.seed), size_(options.replica_electrons), count_(count) {
+    // At rest, so that any field has to heat them.
+    electrons_.resize(count * size_);
+    for (std::size_t i = 0; i < electrons_.size(); ++i) {
+      electrons_[i].event = static_cast<std::uint32_t>(i / size_);
+      electrons_[i].id_low = static_cast<std::uint32_t>(i % size_);
+      electrons_[i].id_high = static_cast<std::uint32_t>(first + i / size_);
+    }
+  }
+
+  std::vector<Tally> advance_to(double ticks) {
+    tracker_.track(
+        {.events = count_, .resumed = electrons_, .until_ticks = ticks, .keep_ends = true});
+    std::vector<Tally> tallies = tracker_.tallies();
+    std::vector<std::size_t> next{0};
+    for (const Tally& tally : tallies) {
+      if (tally.count(Fate::paused) == 0) {
+        throw InputError(
+            "attachment takes every electron before the swarm settles; raise the field, or dilute "
+            "the gas");
+      }
+      next.push_back(next.back() + tally.count(Fate::paused));
+    }
+    electrons_.resize(next.back());
+    for (const Particle& e : tracker_.take_ends()) {
+      if (static_cast<Fate>(e.outcome) == Fate::paused) electrons_[next[e.event]++] = e;
+    }
+    resample(tallies);
+    return tallies;
+  }
+
+  std::vector<Snapshot> snapshots() const {
+    std::vector<Snapshot> all;
+    for (auto e = electrons_.begin(); e != electrons_.end();) {
+      Mean energy, depth, x, y;
+      for (; e != electrons_.end() && e->event == all.size(); ++e) {
+        energy.add(e->energy_ev);
+        depth.add(-e->z - e->z_offset);
+        x.add(e->x);
+        y.add(e->y);
+      }
+      all.push_back({energy.estimate().value, depth.estimate().value, depth.variance(),
+                     (x.variance() + y.variance()) / 2});
+    }
+    return all;
+  }
+
+ private:
+  // Each electron's own random numbers decide, so their order does not matter.
+  void resample(const std::vector<Tally>& tallies) {
+    const auto copies_in = [&](const Tally& tally) {
+      const double copies = double(size_) / tally.count(Fate::paused);
+      return copies < 0.5 || copies > 2 ? copies : 1.0;
+    };
+    if (std::ranges::all_of(tallies, [&](const Tally& tally) { return copies_in(tally) == 1; }))
+      return;
+    std::vector<Particle> kept;
+    for (Particle e : electrons_) {
+      auto words = random_words(e, Purpose::resampling, key_);
+      const auto copies =
+          static_cast<int>(copies_in(tallies[e.event]) + uniform<Scalar<double>>(words[2]));
+      for (int copy = 0; copy < copies; ++copy) {
+        name_child(e, words);
+        kept.push_back(e);
+        words = random_words(e, Purpose::resampling, key_);
+      }
+    }
+    electrons_ = std::move(kept);
+  }
+
+  Tracker& tracker_;
+  PhiloxKey key_;
+  std::size_t size_;
+  std::size_t count_;
+  std::vector<Particle> electrons_;
+};
+
+// Every rank runs the same pilot, until it has fallen through kSettlingSlices times its mean
+// energy.
+double slice_ticks(Tracker& tracker, const SwarmOptions& options, double field_v_per_um) {
+  Replicas pilot(tracker, options, 0, 1);
+  for (double ticks = 0x1p-10;; ticks *= 1.125) {
+    pilot.advance_to(ticks);
+    const Snapshot now = pilot.snapshots().front();
+    if (field_v_per_um * now.depth_um >= kSettlingSlices * now.energy_ev)
+      return ticks / kSettlingSlices;
+    if (options.progress) options.progress(0);
+  }
+}
+
+// One replica's results, in the tracker's units.
+struct Sample {
+  double energy_ev = 0;
+  double flux_drift = 0;
+  double bulk_drift = 0;
+  double transverse = 0;
+  double longitudinal = 0;
+  double ionisation = 0;
+  double attachment = 0;
+  std::int64_t collisions = 0;
+};
+
+std::vector<Sample> run_replicas(Replicas& replicas, double slice, const OnProgress& progress) {
+  constexpr int kSlices = kSettlingSlices + kMeasuredSlices;
+  std::vector<Snapshot> before = replicas.snapshots();
+  std::vector<Sample> samples(before.size());
+  const double duration = kMeasuredSlices * slice;
+  for (int done = 1; done <= kSlices && !samples.empty(); ++done) {
+    const std::vector<Tally> tallies = replicas.advance_to(done * slice);
+    const std::vector<Snapshot> after = replicas.snapshots();
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      Sample& sample = samples[i];
+      sample.collisions += static_cast<std::int64_t>(tallies[i].collisions);
+      if (done <= kSettlingSlices) continue;
+      const double lifetime = kMeasuredSlices * tallies[i].lifetime_ticks;
+      sample.energy_ev += after[i].energy_ev / kMeasuredSlices;
+      sample.flux_drift += tallies[i].descent_um / lifetime;
+      sample.bulk_drift += (after[i].depth_um - before[i].depth_um) / duration;
+      sample.transverse +=
+          (after[i].lateral_variance - before[i].lateral_variance) / (2 * duration);
+      sample.longitudinal += (after[i].depth_variance - before[i].depth_variance) / (2 * duration);
+      sample.ionisation += tallies[i].ionisations / lifetime;
+      sample.attachment += tallies[i].count(Fate::attached) / lifetime;
+    }
+    before = after;
+    progress(double(done) / kSlices);
+  }
+  return samples;
+}
+
+Swarm summarise(const std::vector<Sample>& samples) {
+  const auto mean_of = [&](double unit, const auto& quantity) {
+    Mean mean;
+    for (const Sample& sample : samples) mean.add(unit * std::invoke(quantity, sample));
+    return mean.estimate();
+  };
+  constexpr double kDiffusion = 1e-12 / kSecondsPerTick * kGasDensityPerM3;
+  constexpr double kRate = 1 / kSecondsPerTick / kGasDensityPerM3;
+  Swarm swarm{.mean_energy_ev = mean_of(1, &Sample::energy_ev),
+              .flux_drift_m_per_s = mean_of(kSpeedAtOneEvMPerS, &Sample::flux_drift),
+              .bulk_drift_m_per_s = mean_of(kSpeedAtOneEvMPerS, &Sample::bulk_drift),
+              .transverse_diffusion_per_m_s = mean_of(kDiffusion, &Sample::transverse),
+              .longitudinal_diffusion_per_m_s = mean_of(kDiffusion, &Sample::longitudinal),
+              .ionisation_rate_m3_per_s = mean_of(kRate, &Sample::ionisation),
+              .attachment_rate_m3_per_s = mean_of(kRate, &Sample::attachment),
+              .net_rate_m3_per_s =
+                  mean_of(kRate, [](const Sample& s) { return s.ionisation - s.attachment; }),
+              // The root of ν = W·α − D·α², for which a stream that grows as exp(α·z) stands still.
+              .effective_townsend_per_cm = mean_of(1e4, [](const Sample& s) {
+                const double net = s.ionisation - s.attachment;
+                const double root = std::sqrt(
+                    std::max(s.bulk_drift * s.bulk_drift - 4 * s.longitudinal * net, 0.0));
+                return net == 0 ? 0 : 2 * net / (s.bulk_drift + root);
+              })};
+  for (const Sample& sample : samples) swarm.collisions += sample.collisions;
+  return swarm;
+}
+
+// The replicas that would bring the errors down to the wanted one.
+double replicas_needed(const Swarm& swarm, std::size_t replicas, double relative_error) {
+  double worst = 0;
+  for (const Estimate& e :
+       {swarm.mean_energy_ev, swarm.flux_drift_m_per_s, swarm.bulk_drift_m_per_s}) {
+    worst = std::max(worst, std::abs(e.error / e.value));
+  }
+  return double(replicas) * std::pow(worst / relative_error, 2);
+}
+
+}  // namespace
+
+Swarm measure_swarm(const Gas& gas, const SwarmOptions& options, const Engine& engine,
+                    const comm::Communicator& ranks) {
+  if (!(options.field_td >= kLeastFieldTd && options.field_td <= kGreatestFieldTd)) {
+    throw InputError(fmt::format("the field must be from {:g} to {:g} Td, not {:g}", kLeastFieldTd,
+                                 kGreatestFieldTd, options.field_td));
+  }
+  const Gap gap{options.field_td / kTdPerKvPerCm};
+  const auto tracker = make_tracker({gas, gap, options.seed}, engine);
+  const double slice = slice_ticks(*tracker, options, gap.field_kv_per_cm * kVPerUmPerKvPerCm);
+
+  std::vector<Sample> samples;
+  for (double needed = kFirstReplicas; needed > double(samples.size());) {
+    const auto count = static_cast<std::size_t>(std::clamp(
+        1.1 * needed - double(samples.size()), 8.0, samples.empty() ? kFirstReplicas : 256.0));
+    const Share share(count, ranks);
+    Replicas replicas(*tracker, options, 1 + samples.size() + share.first, share.count);
+    std::vector<Sample> mine;
+    on_every_rank(ranks, [&] {
+      mine = run_replicas(replicas, slice, [&](double fraction) {
+        const double goal = std::max(needed, double(samples.size() + count));
+        if (options.progress)
+          options.progress((double(samples.size()) + fraction * double(count)) / goal);
+      });
+    });
+    std::ranges::copy(ranks.concatenate<Sample>(mine), std::back_inserter(samples));
+    needed = replicas_needed(summarise(samples), samples.size(), options.relative_error);
+  }
+  return summarise(samples);
+}
+
+}  // namespace flopwise::avalanche
