@@ -142,6 +142,7 @@ def test_an_earlier_result_file_is_kept_and_any_other_file_is_refused(fake, samp
         (("--filter", "nothing"), "toy/first"),
         (("--filter", "huge"), "--suite full"),
         (("--filter", "("), "not a regular expression"),
+        (("--ranks", "999999"), "swamp"),
         (("--timeout", "nan"), "not a positive number"),
         (("--device", "first"), "GPU numbers"),
         (("--coords", "x.rst7"), "go with --pme"),
@@ -173,13 +174,16 @@ def test_options_and_the_users_system_reach_the_binary_through_the_users_launche
     assert not list(fake.folder.glob(".flopwise-*"))
 
 
-def test_the_binarys_input_error_names_the_users_file(fake):
+def test_the_binarys_input_error_names_the_users_file_and_loses_nothing(fake, sample_run):
+    fake.output.write_bytes(sample_run.output.read_bytes())
     fake.add_kernel("pme")
     (fake.folder / "salt.pqr").write_text(PQR)
     for command in (("run", "-o", fake.output, "--pme"), ("eval", "pme")):
         done = fake.command(*command, "salt.pqr", faults={"launch pme": "refuse"})
         assert done.returncode == 2
         assert "flopwise: salt.pqr: cannot open" in done.stderr
+    assert fake.output.read_bytes() == sample_run.output.read_bytes()
+    assert not list(fake.folder.glob("*.bak"))
 
 
 def test_eval_prints_the_result_as_strict_json_or_as_lines(fake):

@@ -25,7 +25,7 @@ _LISTS_OF_A_RANK = ("visible", "contexts", "rdma_devices", "iommu_units")
 
 def collect_facts(placement: Placement, ranks: int | None, seconds: float) -> Facts:
     binaries.find_program("flopwise-probe")
-    if placement.launcher and ranks:
+    if ranks:
         placement.check_ranks(ranks)
     collector = _Collector(placement, seconds)
     facts = collector.facts

@@ -24,6 +24,8 @@ _RANK_IDENTITY = re.compile(
 )
 _RANK_COUNT = re.compile(r"(?:^| )(?:--?np?|--ntasks)[ =]?(\d+)(?= |$)")
 _PLACEHOLDER = "{ranks}"
+_LEAST_RANK_LIMIT = 128
+_RANKS_PER_CORE_LIMIT = 4
 MPI_VERDICT = "FLOPWISE_CUDA_AWARE_MPI"
 
 
@@ -59,6 +61,12 @@ class Placement:
             raise InputError(
                 f"--launcher starts {self.fixed_ranks} ranks, but {ranks} are wanted. "
                 "Leave the number out of --launcher, and flopwise adds it."
+            )
+        most = max(_LEAST_RANK_LIMIT, _RANKS_PER_CORE_LIMIT * (os.cpu_count() or 1))
+        if self.launcher is None and ranks > most:
+            raise InputError(
+                f"{ranks} ranks would swamp this machine: the limit is {most}. "
+                "To spread them over a cluster, name its launcher with --launcher."
             )
         if self.launcher is None and ranks > 1 and shutil.which("mpirun") is None:
             raise InputError(

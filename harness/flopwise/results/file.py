@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 from flopwise import strict_json
@@ -195,7 +196,7 @@ def _validate(result: ResultFile) -> None:
         _expect(entry, dict, f"the workload of {name}")
         for field in ("unit", "ceiling", "baseline", "definition_hash"):
             _expect(entry.get(field, ""), str, f"{field} of {name}")
-        _expect(entry.get("revision", 0), int, f"revision of {name}")
+        _expect(entry.get("revision", 0), int | float, f"revision of {name}")
     _expect(result.rows, list, "benchmarks")
     for row in (*result.rows, *_expect(result.supporting_rows, list, "supporting_rows")):
         validate_row(_expect(row, dict, "a row"))
@@ -216,7 +217,7 @@ def validate_row(row: Row) -> None:
             raise ValueError(f"{field} of {name} is not a positive number")
 
 
-def _expect(value: Any, kind: type, what: str) -> Any:
+def _expect(value: Any, kind: type | UnionType, what: str) -> Any:
     if not isinstance(value, kind):
         raise ValueError(f"{what} is missing or of the wrong type")
     return value

@@ -1,12 +1,12 @@
 """A run's results for the terminal, beside those of the bundled reference card."""
 
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rich.console import Console
 from rich.table import Table
 
+from flopwise.results.derive import median_of
 from flopwise.results.file import ResultFile, Row, is_sample
 from flopwise.results.measurements import failure, tabulate
 from flopwise.results.names import CEILING_KERNEL, CaseName
@@ -21,12 +21,23 @@ _FOOTNOTES = {
 }
 
 
-def outcome(rows: Sequence[Row], unit: str) -> str:
+def outcome(kernel: str, rows: Sequence[Row], unit: str) -> str:
     """How one case went, in a few words."""
     if reason := failure(rows):
         return f"FAILED: {reason}"
-    rates = [row["items_per_second"] for row in rows if is_sample(row)]
-    return format_rate(statistics.median(rates), unit) if rates else "skipped"
+    if not (samples := list(filter(is_sample, rows))):
+        return "skipped"
+    field, unit = _headline(kernel, samples[0], unit)
+    return format_rate(median_of(samples, field) or 0, unit)
+
+
+def _headline(kernel: str, figures: Mapping[str, object], unit: str) -> tuple[str, str]:
+    """The field to show, and its unit. Ceilings are given as datasheets give them."""
+    if kernel == CEILING_KERNEL:
+        for field, own_unit in (("bytes_per_second", "B"), ("flops_per_second", "flop")):
+            if figures.get(field):
+                return field, own_unit
+    return "items_per_second", unit
 
 
 def print_table(result: ResultFile, bundled: Sequence[ResultFile], console: Console) -> None:
@@ -57,12 +68,8 @@ def _new_table(*columns: str) -> Table:
 
 
 def _rate(entry: Measurement) -> tuple[float, str]:
-    """Ceilings are given as datasheets give them."""
-    if entry.kernel == CEILING_KERNEL:
-        for field, unit in (("bytes_per_second", "B"), ("flops_per_second", "flop")):
-            if entry.extras.get(field):
-                return entry.extras[field], unit
-    return entry.items_per_second, entry.unit
+    field, unit = _headline(entry.kernel, entry.extras, entry.unit)
+    return entry.extras.get(field, entry.items_per_second), unit
 
 
 def _print_timings(

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
@@ -84,10 +85,24 @@ def refuse_changes(earlier: ResultFile, now: ResultFile, cases: Sequence[Case]) 
 class Recorder:
     """Keeps the file on disk whole and up to date, case by case."""
 
-    def __init__(self, result: ResultFile, *, keep_earlier_file: bool) -> None:
+    def __init__(self, result: ResultFile) -> None:
         self.result = result
-        self._keep_earlier_file = keep_earlier_file
-        self.saved = False
+        self._backup: Path | None = None
+
+    def set_earlier_file_aside(self) -> None:
+        path = self.result.path
+        if has_content(path):
+            names = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
+            self._backup = next(name for name in names if not name.exists())
+            shutil.copy2(path, self._backup)
+            terminal.note(f"The earlier {path} is kept as {self._backup}")
+
+    def undo(self) -> None:
+        """Leave the path as it was before a new run."""
+        if self._backup:
+            self._backup.replace(self.result.path.resolve())
+        else:
+            self.result.path.resolve().unlink(missing_ok=True)
 
     def plan(
         self, request: Request, own_kernels: Sequence[str], cases: Sequence[Case]
@@ -120,21 +135,11 @@ class Recorder:
         _drop(table, {case.name})
         table.extend(rows)
         derive_figures(self.result)
-        self.save()
+        self.result.write()
 
     def finish(self) -> None:
         self.result.about["complete"] = True
-        self.save()
-
-    def save(self) -> None:
-        path = self.result.path
-        if self._keep_earlier_file and not self.saved and has_content(path):
-            names = (path.with_name(f"{path.name}.{n}.bak") for n in itertools.count(1))
-            backup = next(name for name in names if not name.exists())
-            backup.write_bytes(path.read_bytes())
-            terminal.note(f"The earlier {path} is kept as {backup}")
         self.result.write()
-        self.saved = True
 
 
 def _drop(rows: list[Row], names: set[str]) -> None:

@@ -73,21 +73,25 @@ def run_cases(
         result = earlier
     elif output is None:
         result.path = record.default_output(result)
-    recorder = record.Recorder(result, keep_earlier_file=earlier is None)
+    recorder = record.Recorder(result)
+    if earlier is None:
+        recorder.set_earlier_file_aside()
     left = recorder.plan(request, own_kernels, cases)
     done = f", {len(cases) - len(left)} of them done" if earlier else ""
     terminal.note(f"{result.machine}: {len(cases)} cases of the {request.suite} suite{done}")
+    result.write()
     try:
         placement = _with_mpi_verdict(placement, left, description["gpus"])
         _measure(left, recorder, placement, request, effort, Telemetry(description["gpus"]))
-    except BaseException:
-        if recorder.saved:
+    except BaseException as error:
+        # A binary may find the fault in the user's input only after the ceilings have run.
+        if isinstance(error, InputError) and earlier is None and not result.rows:
+            recorder.undo()
+        else:
             terminal.note(
                 f"The finished cases are in {result.path}. To go on, repeat the command with "
                 f"--resume -o {result.path}"
             )
-        elif output is None and earlier is None:
-            result.path.unlink()
         raise
     return result
 
@@ -137,7 +141,7 @@ def _measure(
 
         def take(case: plan.Case, rows: list[Row]) -> None:
             # The file's copy of a message loses its paths; the user should see them.
-            outcome = table.outcome(rows, case.listing.get("unit", "items"))
+            outcome = table.outcome(case.binary.kernel, rows, case.listing.get("unit", "items"))
             recorder.add(case, rows)
             activity.say(progress.finish(case.name, outcome))
 
