@@ -17,6 +17,7 @@ dependencies:
   - nlohmann_json
   - cli11
   - libhwloc
+  - libxml2-devel  # hwloc.pc requires it
   - benchmark>=1.7.1
   - gtest
   - gmock
