@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <exception>
+#include <set>
 #include <utility>
 
 #include "comm/mpi.hpp"
@@ -80,6 +81,11 @@ std::vector<std::string> Communicator::gather_strings(const std::string& text) c
     next += length;
   }
   return texts;
+}
+
+int Communicator::count_distinct(const std::string& text) const {
+  const std::vector<std::string> texts = gather_strings(text);
+  return static_cast<int>(std::set(texts.begin(), texts.end()).size());
 }
 
 void Communicator::broadcast_bytes(void* data, std::size_t bytes, int root) const {

@@ -76,6 +76,7 @@ class Communicator {
   }
 
   std::vector<std::string> gather_strings(const std::string& text) const;
+  int count_distinct(const std::string& text) const;
 
   // Resizes `values` to the root's.
   template <class T>

@@ -6,6 +6,7 @@
 #include "comm/transports/kinds.hpp"
 #include "comm/trial_guard.hpp"
 #include "core/error.hpp"
+#include "core/gpu.hpp"
 
 namespace flopwise::comm {
 namespace {
@@ -46,13 +47,20 @@ std::unique_ptr<Transport> open_proven([[maybe_unused]] const Communicator& rank
   throw Unavailable(kNoCudaBuild);
 }
 
+bool suits(const Communicator& ranks, TransportKind kind) {
+  if constexpr (kWithCuda) {
+    // Ranks that take turns on one GPU lose a time slice at every wait on the device.
+    const bool shared = ranks.count_distinct(gpu::current().uuid) < ranks.size();
+    if (shared && !ranks.all(gpu::under_mps())) return false;
+  }
+  // A failed trial of MPI cannot be survived, so its claim is not enough to try it unasked.
+  return kind != TransportKind::mpi ||
+         (ranks.size() > 1 && ranks.all(query_cuda_awareness().proven == true));
+}
+
 std::unique_ptr<Transport> open_best(const Communicator& ranks) {
   for (const TransportKind kind : {TransportKind::ipc, TransportKind::mpi, TransportKind::nccl}) {
-    // A failed trial of MPI cannot be survived, so its claim is not enough to try it unasked.
-    if (kind == TransportKind::mpi &&
-        !ranks.all(ranks.size() > 1 && query_cuda_awareness().proven == true)) {
-      continue;
-    }
+    if (!suits(ranks, kind)) continue;
     try {
       return open_proven(ranks, kind);
     } catch (const Unavailable&) {

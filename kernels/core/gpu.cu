@@ -111,6 +111,20 @@ void select(const GpuInfo& gpu) {
   throw Unavailable(reason);
 }
 
+GpuInfo current() {
+  int index = 0;
+  FLOPWISE_CUDA(cudaGetDevice(&index));
+  return describe(index);
+}
+
+bool under_mps() {
+#if CUDART_VERSION >= 12030
+  return device_attribute(cudaDevAttrMpsEnabled) != 0;
+#else
+  return std::getenv("CUDA_MPS_PIPE_DIRECTORY") != nullptr;
+#endif
+}
+
 std::vector<int> open_contexts() {
   const auto get_state = reinterpret_cast<decltype(&cuDevicePrimaryCtxGetState)>(
       driver_function("cuDevicePrimaryCtxGetState"));

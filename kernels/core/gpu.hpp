@@ -31,6 +31,12 @@ std::vector<GpuInfo> list();
 // this binary holds no code for it.
 void select(const GpuInfo& gpu);
 
+// The one that was selected.
+GpuInfo current();
+
+// Whether this process shares its GPU through MPS, and so runs beside others and not in turns.
+bool under_mps();
+
 // The GPUs on which this process holds a context.
 std::vector<int> open_contexts();
 

@@ -10,9 +10,7 @@
 namespace flopwise::halo {
 namespace {
 
-constexpr int kThreads = 256;
 constexpr int kRowsPerBlock = kThreads / 32;
-constexpr int kPlanes = 2;
 
 template <class Real>
 class CudaDevice {
@@ -66,11 +64,17 @@ class CudaDevice {
   void update(const StepInput<Real>& in, Real* next) const {
     const Shape& shape = in.shape;
     const unsigned chunks = ceil_div(shape.nx, Chunk<Real>::kSize);
-    const unsigned width = std::clamp(std::bit_floor(chunks), 8U, 64U);
+    const unsigned width = std::clamp(std::bit_ceil(chunks), 8U, 32U);
     const dim3 threads(width, kThreads / width);
-    const dim3 blocks(ceil_div(chunks, width), ceil_div<unsigned>(shape.ny, threads.y),
-                      ceil_div(shape.nz, kPlanes));
-    update_block<Real, kPlanes><<<blocks, threads, 0, main_>>>(in, next);
+    // A plane is read again only after the three arrays' next planes have passed through L2.
+    // Where that would evict it, the block is done in strips of rows.
+    const std::size_t strip_bytes = cache_bytes_ / (6 * (kPlanes + 2));
+    const int strips = ceil_div(shape.plane * sizeof(Real), strip_bytes);
+    const int rows = round_up<int>(ceil_div(shape.ny, strips), threads.y);
+    const dim3 blocks(ceil_div(chunks, width), rows / threads.y, ceil_div(shape.nz, kPlanes));
+    for (int first_y = 0; first_y < shape.ny; first_y += rows) {
+      update_block<<<blocks, threads, 0, main_>>>(in, first_y, next);
+    }
     FLOPWISE_CUDA_LAUNCHED();
   }
 
@@ -90,6 +94,7 @@ class CudaDevice {
     return {{factors_.data(), y_factor, y_factor + field.factors[1].size()}};
   }
 
+  std::size_t cache_bytes_ = device_attribute(cudaDevAttrL2CacheSize);
   Stream main_;
   // The faces must get through while the block's kernel fills the GPU.
   Stream side_{Stream::Priority::high};

@@ -1,7 +1,7 @@
 // The GPU kernels. Memory bandwidth bounds the update, so each array must cross the bus once a
-// step, with enough bytes in flight to hide its latency. A thread owns 16 bytes of a row and a few
+// step, with enough bytes in flight to hide its latency. A thread owns 16 bytes of a row in two
 // planes of z. Blocks run in the order of memory, so the planes above and below are still in L2
-// when they are needed again; the two arrays that are used once are marked so, to leave them room.
+// when they are needed again.
 #pragma once
 
 #include "core/check.hpp"
@@ -11,31 +11,29 @@
 
 namespace flopwise::halo {
 
-template <class Real>
-__device__ Chunk<Real> load_chunk_once(const Real* from) {
-  const float4 bits = __ldcs(reinterpret_cast<const float4*>(from));
-  return reinterpret_cast<const Chunk<Real>&>(bits);
-}
+inline constexpr int kThreads = 256;
+inline constexpr int kPlanes = 2;
 
-template <class Real, int Planes, int Hints = 3, int MinBlocks = 1>
-__global__ void __launch_bounds__(256, MinBlocks)
-    update_block(const __grid_constant__ StepInput<Real> in, Real* __restrict__ next) {
+// Updates the rows from `first_y` on. The bound of one block lets the compiler spend registers on
+// issuing both planes' loads at once.
+template <class Real>
+__global__ void __launch_bounds__(kThreads, 1)
+    update_block(const __grid_constant__ StepInput<Real> in, int first_y, Real* __restrict__ next) {
   constexpr int kCells = Chunk<Real>::kSize;
   const Shape& shape = in.shape;
   const int x = (blockIdx.x * blockDim.x + threadIdx.x) * kCells;
-  const int y = blockIdx.y * blockDim.y + threadIdx.y;
-  const int first_z = blockIdx.z * Planes;
+  const int y = first_y + blockIdx.y * blockDim.y + threadIdx.y;
+  const int first_z = blockIdx.z * kPlanes;
   if (x >= shape.nx || y >= shape.ny) return;
 
   Chunk<Real> below = load_chunk(in.row_beside_z(y, first_z, 0) + x);
   Chunk<Real> centre = load_chunk(in.temperature + shape.index(x, y, first_z));
 #pragma unroll
-  for (int z = first_z; z < first_z + Planes; ++z) {
+  for (int z = first_z; z < first_z + kPlanes; ++z) {
     if (z > first_z && z >= shape.nz) break;
     const std::int64_t cell = shape.index(x, y, z);
     const Chunk<Real> above = load_chunk(in.row_beside_z(y, z, 1) + x);
-    const Chunk<Real> inverse_capacity = Hints & 1 ? load_chunk_once(in.inverse_capacity + cell)
-                                                   : load_chunk(in.inverse_capacity + cell);
+    const Chunk<Real> inverse_capacity = load_chunk(in.inverse_capacity + cell);
     const Chunk<Real> front = load_chunk(in.row_beside_y(y, z, 0) + x);
     const Chunk<Real> back = load_chunk(in.row_beside_y(y, z, 1) + x);
     const Real before = __ldg(in.cell_beside_x(x, y, z, 0));
@@ -50,10 +48,7 @@ __global__ void __launch_bounds__(256, MinBlocks)
       result[i] = in.stencil(centre[i], inverse_capacity[i], left + right, front[i] + back[i],
                              below[i] + above[i]);
     }
-    if (Hints & 2)
-      __stcs(reinterpret_cast<float4*>(next + cell), reinterpret_cast<const float4&>(result));
-    else
-      *reinterpret_cast<float4*>(next + cell) = reinterpret_cast<const float4&>(result);
+    store_chunk(next + cell, result);
     below = centre;
     centre = above;
   }

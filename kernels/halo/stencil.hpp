@@ -65,6 +65,8 @@ struct StepInput {
   const Real* temperature;
   const Real* inverse_capacity;
   const Real* beyond[kFaces];
+  // Dense copies of Ci on the two x faces, where each cell would cost a memory access of its own.
+  const Real* inverse_capacity_on_x_face[2];
 
   // The rows beside the row (y, z).
   FLOPWISE_HD const Real* row_beside_y(int y, int z, int side) const {
@@ -83,9 +85,8 @@ struct StepInput {
                                         : temperature + shape.index(next, y, z);
   }
 
-  FLOPWISE_HD Real next_value(int x, int y, int z) const {
-    const std::int64_t cell = shape.index(x, y, z);
-    return stencil(temperature[cell], inverse_capacity[cell],
+  FLOPWISE_HD Real next_value(int x, int y, int z, Real own_inverse_capacity) const {
+    return stencil(temperature[shape.index(x, y, z)], own_inverse_capacity,
                    *cell_beside_x(x, y, z, 0) + *cell_beside_x(x, y, z, 1),
                    row_beside_y(y, z, 0)[x] + row_beside_y(y, z, 1)[x],
                    row_beside_z(y, z, 0)[x] + row_beside_z(y, z, 1)[x]);
@@ -110,8 +111,15 @@ FLOPWISE_HD void pack_cell(const StepInput<Real>& in, Moment moment, int face, i
   const int x = axis == 0 ? side * (shape.nx - 1) : column;
   const int y = axis == 0 ? column : axis == 1 ? side * (shape.ny - 1) : row;
   const int z = axis == 2 ? side * (shape.nz - 1) : row;
-  outbox[shape.face_index(axis, column, row)] =
-      moment == Moment::next ? in.next_value(x, y, z) : in.temperature[shape.index(x, y, z)];
+  const std::int64_t cell = shape.index(x, y, z);
+  const std::int64_t place = shape.face_index(axis, column, row);
+  if (moment == Moment::present) {
+    outbox[place] = in.temperature[cell];
+  } else {
+    outbox[place] = in.next_value(
+        x, y, z,
+        axis == 0 ? in.inverse_capacity_on_x_face[side][place] : in.inverse_capacity[cell]);
+  }
 }
 
 // A SeparableField in the memory of the device.

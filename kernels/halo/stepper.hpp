@@ -35,10 +35,12 @@ class Stepper : public Diffusion {
         overlap_(setup.settings.overlap),
         temperatures_{Buffer(shape_.size()), Buffer(shape_.size())},
         inverse_capacity_(shape_.size()),
+        on_x_faces_{Buffer(shape_.face_size(0)), Buffer(shape_.face_size(0))},
         zeros_(std::max({shape_.face_size(0), shape_.face_size(1), shape_.face_size(2)})) {
     device_.fill(shape_, setup.inverse_capacity, inverse_capacity_);
     device_.clear(zeros_);
     for (const int turn : {0, 1}) connect(setup, turn);
+    copy_x_faces_of_inverse_capacity();
     // A large block gains nothing from a graph, since its launches hide behind its kernels.
     constexpr std::int64_t kMostCellsForGraph = std::int64_t{1} << 25;
     uses_graph_ = Device::kHasGraphs && setup.settings.graphs &&
@@ -111,7 +113,12 @@ class Stepper : public Diffusion {
     const comm::Exchange& exchange = *exchanges_[turn];
 
     StepInput<Real>& in = inputs_[turn];
-    in = {shape_, {}, temperatures_[turn].data(), inverse_capacity_.data(), {}};
+    in = {shape_,
+          {},
+          temperatures_[turn].data(),
+          inverse_capacity_.data(),
+          {},
+          {on_x_faces_[0].data(), on_x_faces_[1].data()}};
     std::ranges::copy(setup.problem.weights(), in.stencil.weights);
     std::size_t box = 0;
     for (int face = 0; face < kFaces; ++face) {
@@ -119,6 +126,13 @@ class Stepper : public Diffusion {
       in.beyond[face] = connected ? exchange.inbox<Real>(box) : zeros_.data();
       outboxes_[turn].of_face[face] = connected ? exchange.outbox<Real>(box++) : nullptr;
     }
+  }
+
+  void copy_x_faces_of_inverse_capacity() {
+    StepInput<Real> in = inputs_[0];
+    in.temperature = inverse_capacity_.data();
+    device_.pack(in, Moment::present, {{on_x_faces_[0].data(), on_x_faces_[1].data()}},
+                 device_.main());
   }
 
   void send_faces(Moment moment, int to_turn, StreamHandle stream) {
@@ -153,6 +167,7 @@ class Stepper : public Diffusion {
   int turn_ = 0;
   std::array<Buffer, 2> temperatures_;
   Buffer inverse_capacity_;
+  std::array<Buffer, 2> on_x_faces_;  // Of inverse_capacity_.
   Buffer zeros_;
   std::array<std::unique_ptr<comm::Exchange>, 2> exchanges_;
   std::array<StepInput<Real>, 2> inputs_{};

@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 #include <exception>
-#include <set>
 #include <string>
 
 #include "comm/transports/boxes.hpp"
@@ -77,12 +76,9 @@ class NcclTransport : public Transport {
 }  // namespace
 
 std::unique_ptr<Transport> open_nccl(const Communicator& ranks) {
-  int device = 0;
-  FLOPWISE_CUDA(cudaGetDevice(&device));
   const char* host_id = std::getenv("NCCL_HOSTID");
-  const std::vector<std::string> places =
-      ranks.gather_strings(gpu::list()[device].uuid + (host_id != nullptr ? host_id : ""));
-  if (std::set(places.begin(), places.end()).size() < places.size()) {
+  if (ranks.count_distinct(gpu::current().uuid + (host_id != nullptr ? host_id : "")) <
+      ranks.size()) {
     throw Unavailable("NCCL needs a GPU for each rank, and these ranks share one");
   }
   return std::make_unique<NcclTransport>(ranks);
