@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstring>
+#include <cmath>
 #include <map>
 
 #include "avalanche/check.hpp"
@@ -28,7 +28,6 @@ struct Flags {
   Gap gap;
   std::int64_t events = 10'000;
   std::int64_t max_gain = kDefaultMaxGain;
-  bool tracks = false;
 
   Gas mixed(const std::string& unless_given = "") const {
     const std::string& spec = gas.empty() ? unless_given : gas;
@@ -105,16 +104,39 @@ class AvalancheTrial final : public bench::Trial {
   }
 
   Fields details() override {
-    return {
+    Fields fields{
         {"gain", result_.gain.value},
         {"gain_error", result_.gain.error},
         {"gain_bin_width", result_.bin_width},
         {"gain_histogram", std::vector<double>(result_.histogram.begin(), result_.histogram.end())},
         {"real_collisions", result_.collisions},
         {"trials_per_collision", double(result_.trials) / double(result_.collisions)}};
+    if (std::holds_alternative<Gem>(setup_.geometry) && ranks_.size() == 1 &&
+        share_.count == kPicturedSize)
+      add_picture(fields);
+    return fields;
   }
 
  private:
+  // The largest of the first events, from the side and near the foil, for the report to draw.
+  void add_picture(Fields& fields) {
+    std::vector<Tally> first = tracker_->tallies();
+    first.resize(32);
+    const auto event = std::ranges::max_element(first, {}, &Tally::made) - first.begin();
+    std::vector<double> x_um, z_um, ends;
+    for (const Particle& e : trace_event(*tracker_, event, 0.04)) {
+      if (e.z > 80) continue;
+      x_um.push_back(std::round(10 * e.x) / 10);
+      z_um.push_back(std::round(10 * e.z) / 10);
+      if (static_cast<Fate>(e.outcome) != Fate::paused) ends.push_back(double(x_um.size()));
+    }
+    fields.emplace_back("track_x_um", x_um);
+    fields.emplace_back("track_z_um", z_um);
+    fields.emplace_back("track_ends", ends);
+  }
+
+  static constexpr std::size_t kPicturedSize = 1000;
+
   const Setup& setup_;
   const comm::Communicator& ranks_;
   Share share_;
@@ -126,15 +148,11 @@ class AvalancheTrial final : public bench::Trial {
 
 struct Size {
   std::size_t electrons;
-  Suite suite;
-  bool on_cpu = true;
-  bool on_many_ranks = true;
+  Suite suite = Suite::full;
+  bool on_many_ranks = false;
 };
 
-constexpr Size for_gpu(std::size_t electrons) { return {electrons, Suite::quick, false}; }
-constexpr Size for_sweep(std::size_t electrons, bool on_cpu = true) {
-  return {electrons, Suite::full, on_cpu, false};
-}
+constexpr std::size_t kMostOnCpu = 10'000;  // It fills a large CPU, and more would take minutes.
 
 std::string definition_of(const Setup& setup, std::size_t electrons) {
   const Gap* gap = std::get_if<Gap>(&setup.geometry);
@@ -154,7 +172,7 @@ void add_cases(std::vector<bench::Case>& cases, int ranks, Workload made,
     if (ranks > 1 && !size.on_many_ranks) continue;
     const std::string definition = definition_of(workload->setup, size.electrons);
     for (const Backend backend : kBackends) {
-      if (backend == Backend::cpu && !size.on_cpu) continue;
+      if (backend == Backend::cpu && size.electrons > kMostOnCpu) continue;
       for (const Precision precision : kPrecisions) {
         // The tallies and the GEM's map. The GPU's queue takes what room it finds.
         const std::size_t map_bytes = std::holds_alternative<Gem>(workload->setup.geometry)
@@ -192,26 +210,27 @@ constexpr const char* kGemGas = "ar:80,co2:20";
 
 std::vector<bench::Case> cases_for(const Flags& flags, int ranks) {
   constexpr Gap kThinGap{40, 50};
-  constexpr Size kSmoke{100, Suite::smoke};
+  constexpr Size kSmoke{100, Suite::smoke, true};
   constexpr Size kQuick{1000, Suite::quick};
-  constexpr Size kFilled = for_gpu(1'000'000);
+  constexpr Size kQuickOnRanks{1000, Suite::quick, true};
+  constexpr Size kFilled{1'000'000, Suite::quick};
+  constexpr Size kFilledOnRanks{1'000'000, Suite::quick, true};
   std::vector<bench::Case> cases;
   if (!flags.gas.empty()) {
     const Gas gas = flags.mixed();
-    add_cases(cases, ranks, {workload_name(gas.spec), {gas, kThinGap}}, {kSmoke, kQuick, kFilled});
+    add_cases(cases, ranks, {workload_name(gas.spec), {gas, kThinGap}},
+              {kSmoke, kQuickOnRanks, kFilledOnRanks});
     return cases;
   }
   if (!flags.cross_sections.empty() || flags.penning != 0) {
     throw InputError("--cross-sections and --penning need --gas, to name the species");
   }
-  add_cases(cases, ranks, {"argon", {mix("ar"), kThinGap}}, {kSmoke, kQuick, kFilled});
-  add_cases(cases, ranks, {"reid", {mix("reid"), Gap{12 / kTdPerKvPerCm, 500}}},
-            {kQuick, for_sweep(1'000'000, false)});
+  add_cases(cases, ranks, {"argon", {mix("ar"), kThinGap}}, {kSmoke, kQuick, kFilledOnRanks});
+  add_cases(cases, ranks, {"reid", {mix("reid"), Gap{12 / kTdPerKvPerCm, 500}}}, {kQuick});
   add_cases(cases, ranks, {"gap", {mix("ar:70,co2:30"), Gap{40, 100}}},
-            {for_sweep(1), for_sweep(10), for_sweep(100), kQuick, for_sweep(10'000), kFilled});
+            {kQuickOnRanks, {10'000}, kFilled});
   add_cases(cases, ranks, {"gem", {mix(kGemGas), Gem{}}},
-            {for_sweep(1), for_sweep(10), for_sweep(100), kQuick, for_sweep(10'000),
-             for_sweep(100'000, false), kFilled});
+            {{1}, {10}, {100}, kQuick, {10'000}, {100'000}, kFilledOnRanks});
   return cases;
 }
 

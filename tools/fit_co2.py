@@ -66,13 +66,16 @@ START = (
     Curve("Elastic", "elastic", 0, {1e-4: 1600, 0.1: 52, 0.3: 18, 0.6: 7.5, 1.2: 4, 2.2: 4,
                                     3.8: 9, 6: 8, 10: 10, 20: 9, 100: 4, 4096: 0.05}),
     Curve("Bend", "excitation", 0.083, {0.11: 1.6, 0.4: 1, 2: 0.4, 3.8: 1.4, 6: 0.2, 4096: 1e-3}),
-    Curve("SymmetricStretch", "excitation", 0.167, {0.25: 0.5, 2: 0.2, 3.8: 1.3, 6: 0.1, 4096: 1e-4}),
+    Curve("SymmetricStretch", "excitation", 0.167,
+          {0.25: 0.5, 2: 0.2, 3.8: 1.3, 6: 0.1, 4096: 1e-4}),
     Curve("AsymmetricStretch", "excitation", 0.291, {0.4: 1, 1: 0.85, 4: 0.35, 4096: 1e-3}),
     Curve("Resonance", "excitation", 0.6, {2.5: 0.02, 3.8: 1.3, 4.5: 0.8, 6: 0.02, 4096: 1e-6}),
     Curve("LowerLevel", "excitation", 7, {8.2: 0.6, 11: 0.1, 4096: 1e-4}),
     Curve("UpperLevel", "excitation", 10.5, {12.5: 0.75, 25: 1.8, 100: 3, 4096: 0.2}),
-    Curve("Ionisation", "ionisation", 13.8, {16: 0.14, 20: 0.55, 30: 1.6, 50: 2.7, 110: 3.6, 4096: 0.45}),
-    Curve("Attachment", "attachment", 3.3, {4.3: 1.5e-3, 5.8: 5e-5, 8.2: 4.3e-3, 10.5: 1e-4, 4096: 1e-8}),
+    Curve("Ionisation", "ionisation", 13.8,
+          {16: 0.14, 20: 0.55, 30: 1.6, 50: 2.7, 110: 3.6, 4096: 0.45}),
+    Curve("Attachment", "attachment", 3.3,
+          {4.3: 1.5e-3, 5.8: 5e-5, 8.2: 4.3e-3, 10.5: 1e-4, 4096: 1e-8}),
 )
 # fmt: on
 
@@ -101,7 +104,7 @@ class Model:
 
     @classmethod
     def at(cls, parameters: Array) -> "Model":
-        """Parameters are logarithms of factors: two for argon, then one for each knot but the last."""
+        """From logarithms of factors: two for argon, and one for each knot but a curve's last."""
         factors = iter(np.exp(parameters).tolist())
         excitation, ionisation = next(factors), next(factors)
         curves = []
@@ -238,15 +241,34 @@ def track(parameters: Array, points: Sequence[Point], binary: Path) -> Array:
     return np.array(rows)
 
 
+_OPENING = """\
+// A compact model of CO2, fitted to Magboltz 11.7's drift velocities and gains in Ar/CO2 70:30
+// and 80:20. It is not a set of measured cross-sections. Written by tools/fit_co2.py.
+#pragma once
+
+#include <span>
+
+#include "avalanche/gas/gas.hpp"
+
+namespace flopwise::avalanche::co2_fit {
+
+struct Knot {
+  double energy_ev;
+  double square_angstrom;
+};
+
+struct Curve {
+  ProcessKind kind;
+  double threshold_ev;
+  std::span<const Knot> knots;
+};
+
+// The fit also scales argon's published inelastic cross-sections."""
+
+
 def header(model: Model) -> str:
     lines = [
-        "// A compact model of CO2, fitted to Magboltz 11.7's drift velocities and gains in Ar/CO2 70:30",
-        "// and 80:20. It is not a set of measured cross-sections. Written by tools/fit_co2.py.",
-        '#pragma once\n\n#include <span>\n\n#include "avalanche/gas/gas.hpp"\n',
-        "namespace flopwise::avalanche::co2_fit {\n",
-        "struct Knot {\n  double energy_ev;\n  double square_angstrom;\n};\n",
-        "struct Curve {\n  ProcessKind kind;\n  double threshold_ev;\n  std::span<const Knot> knots;\n};\n",
-        "// The fit also scales argon's published inelastic cross-sections.",
+        _OPENING,
         f"inline constexpr double kArgonExcitationScale = {model.argon_excitation_scale:.4g};",
         f"inline constexpr double kArgonIonisationScale = {model.argon_ionisation_scale:.4g};\n",
         "// clang-format off",

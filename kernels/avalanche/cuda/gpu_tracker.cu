@@ -4,7 +4,6 @@
 #include <thrust/tabulate.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "avalanche/cuda/track_kernel.cuh"
 #include "avalanche/tracker.hpp"
@@ -13,11 +12,6 @@
 
 namespace flopwise::avalanche {
 namespace {
-
-int knob(const char* name, int usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : usual;
-}
 
 // Copies vectors to the device, and keeps them there.
 class OnDevice {
@@ -152,15 +146,9 @@ class GpuTracker final : public Tracker {
     FLOPWISE_CUDA(cudaMemcpyAsync(state_.data(), &state, sizeof state, cudaMemcpyDefault, stream_));
     const Queue<Real> queue{slots_.data(), static_cast<std::uint32_t>(slots_.size()),
                             state_.data()};
-    constexpr int kB = kBlocksPerSm<Real>;
-    const int more = knob("MORE", 0);
-    auto kernel = knob("SHARED", 1) ? (more ? track_kernel<Real, Geometry, true, kB + 1>
-                                            : track_kernel<Real, Geometry, true, kB>)
-                                    : (more ? track_kernel<Real, Geometry, false, kB + 1>
-                                            : track_kernel<Real, Geometry, false, kB>);
-    kernel<<<multiprocessor_count() * knob("BLOCKS", kB + more), kBlockThreads, 0, stream_>>>(
-        scene_, queue, tallies_.data(), static_cast<std::uint32_t>(setup_.max_gain),
-        knob("STRETCH", 16));
+    // A block that has to wait for room holds no ticket, so nothing waits for it.
+    track_kernel<<<multiprocessor_count() * kBlocksPerSm<Real>, kBlockThreads, 0, stream_>>>(
+        scene_, queue, tallies_.data(), static_cast<std::uint32_t>(setup_.max_gain));
     FLOPWISE_CUDA_LAUNCHED();
     copy(&state, state_.data(), 1);
 

@@ -1,9 +1,10 @@
 // One launch follows a batch to its end, with an electron in each thread's registers.
 //
-// It is bound by instruction issue: Philox and the trial's arithmetic, with no traffic to device
-// memory but the field map. So all lanes run the branch-free trial for a stretch, and those that
-// stopped wait for its end. Then they ionise or finish together, and idle lanes refill from the
-// queue. Serving each stop at once would run that long, divergent code for one lane at a time.
+// It is bound by instruction issue: Philox and the trial's arithmetic. The bins in use stay in L1,
+// which serves them as fast as shared memory would. So all lanes run the branch-free trial for a
+// stretch, and those that stopped wait for its end. Then they ionise or finish together, and idle
+// lanes refill from the queue. Serving each stop at once would run that long, divergent code for
+// one lane at a time.
 #pragma once
 
 #include "avalanche/cuda/queue.cuh"
@@ -12,27 +13,16 @@
 namespace flopwise::avalanche {
 
 inline constexpr int kBlockThreads = 256;
+inline constexpr int kStretch = 16;  // Trials between the times that a warp serves its lanes.
 
 template <class Real>
-inline constexpr int kBlocksPerSm = sizeof(Real) == 4 ? 4 : 2;
+inline constexpr int kBlocksPerSm = sizeof(Real) == 4 ? 4 : 3;
 
-template <class Real, class Geometry, bool Shared, int Blocks>
-__global__ void __launch_bounds__(kBlockThreads, Blocks)
+template <class Real, class Geometry>
+__global__ void __launch_bounds__(kBlockThreads, kBlocksPerSm<Real>)
     track_kernel(Scene<Real, Geometry> scene, Queue<Real> queue, Tally* tallies,
-                 std::uint32_t max_gain, int kStretch) {
+                 std::uint32_t max_gain) {
   using M = Scalar<Real>;
-  if constexpr (Shared) {
-    __shared__ Row<Real, 2> bounds[kBins];
-    __shared__ Row<Real, 1> rates[kBins];
-    for (int bin = threadIdx.x; bin < kBins; bin += kBlockThreads) {
-      bounds[bin] = scene.tables.bounds[bin];
-      rates[bin] = scene.tables.rates[bin];
-    }
-    __syncthreads();
-    scene.tables.bounds = bounds;
-    scene.tables.rates = rates;
-  }
-
   Single<Real> e{};
   std::uint32_t slot = queue.take_ticket();
   bool live = false;

@@ -74,12 +74,20 @@ Part parse_part(std::string_view spec, std::string_view text, const Catalogue& c
   return {&species, amount};
 }
 
+// A name such as N2(X,v=0) may hold commas.
+std::size_t end_of_part(std::string_view spec, std::size_t at) {
+  for (int depth = 0; at < spec.size() && (spec[at] != ',' || depth > 0); ++at) {
+    depth += int{spec[at] == '('} - int{spec[at] == ')'};
+  }
+  return at;
+}
+
 // The parts, with amounts that add up to 1.
 std::vector<Part> parse(std::string_view spec, const Catalogue& catalogue) {
   std::vector<Part> parts;
   double total = 0;
   for (std::size_t start = 0; start <= spec.size();) {
-    const std::size_t end = std::min(spec.find(',', start), spec.size());
+    const std::size_t end = end_of_part(spec, start);
     const Part part = parse_part(spec, spec.substr(start, end - start), catalogue);
     if (std::ranges::find(parts, part.species, &Part::species) != parts.end()) {
       refuse(spec, fmt::format("{} is named twice", part.species->name));
@@ -208,8 +216,7 @@ Gas mix(std::string_view spec, const Catalogue& catalogue, double penning) {
   for (const Part& part : parts) {
     const Species& species = *part.species;
     if (std::ranges::count(species.processes, ProcessKind::elastic, &Process::kind) == 0) {
-      refuse(spec,
-             fmt::format("{} {} has no elastic cross-section", species.name, catalogue.source));
+      refuse(spec, fmt::format("{} has no elastic cross-section", species.name));
     }
     gas.highest_energy_ev = std::min(gas.highest_energy_ev, species.highest_energy_ev);
     add_channels(gas, part, penning, lowest_ionisation_ev(parts));

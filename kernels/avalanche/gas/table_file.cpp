@@ -22,7 +22,7 @@ class Reader {
     require(
         rest_of_line() == "flopwise cross-sections 1",
         "it does not start with 'flopwise cross-sections 1'; give LXCat files to flopwise itself");
-    Catalogue catalogue{"in " + rest_of_line(), {}};
+    Catalogue catalogue{"in " + rest_of_line() + " or built in", {}};
     for (std::string word; file_ >> word;) {
       if (word == "species") {
         catalogue.species.push_back(species());
@@ -46,9 +46,9 @@ class Reader {
     return line;
   }
 
-  double number(double greatest) {
+  double number(double greatest, double least = 0) {
     double value = 0;
-    require(file_ >> value && value >= 0 && value <= greatest,
+    require(file_ >> value && value >= least && value <= greatest,
             "a number is missing or out of range");
     return value;
   }
@@ -68,7 +68,7 @@ class Reader {
                                                           {"attachment", attachment}};
     require(kinds.contains(word), "a process is of no known kind");
     const ProcessKind kind = kinds.at(word);
-    const double threshold_ev = number(1e9);
+    const double threshold_ev = number(1e9, kind == excitation ? -1e9 : 0);
     require(kind != ionisation || threshold_ev > 0, "an ionisation has no threshold");
     std::vector<double> energies_ev;
     std::vector<double> values_m2;
@@ -95,8 +95,11 @@ Catalogue read_table_file(const std::string& path) {
   Catalogue catalogue = Reader(path).catalogue();
   // Tables do not say how an ionisation shares its energy, but for these gases it is known.
   for (Species& species : catalogue.species) {
-    const Species* known = built_in_gases().find(species.name);
+    const Species* known = built_in_gases().find(species.name.substr(0, species.name.find('@')));
     if (known != nullptr) species.sharing_ev = known->sharing_ev;
+  }
+  for (const Species& species : built_in_gases().species) {
+    if (catalogue.find(species.name) == nullptr) catalogue.species.push_back(species);
   }
   return catalogue;
 }

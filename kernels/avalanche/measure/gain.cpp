@@ -112,16 +112,14 @@ Gain measure_gain(const Setup& setup, std::int64_t events, const Engine& engine,
   return counter.result(ranks);
 }
 
-std::vector<Particle> trace_event(const Setup& setup, std::uint64_t event, double interval_ns,
-                                  const Engine& engine) {
-  const auto tracker = make_tracker(setup, engine);
+std::vector<Particle> trace_event(Tracker& tracker, std::uint64_t event, double interval_ns) {
   std::vector<Particle> points;
   std::vector<Particle> paused;
   Batch batch{.first_event = event, .events = 1, .until_ticks = 0, .keep_ends = true};
   do {
     batch.resumed = paused;
-    tracker->track(batch);
-    paused = tracker->take_ends();
+    tracker.track(batch);
+    paused = tracker.take_ends();
     points.insert(points.end(), paused.begin(), paused.end());
     std::erase_if(paused,
                   [](const Particle& e) { return static_cast<Fate>(e.outcome) != Fate::paused; });

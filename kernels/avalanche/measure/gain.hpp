@@ -58,7 +58,6 @@ Gain measure_gain(const Setup& setup, std::int64_t events, const Engine& engine,
 
 // Every electron of one event, at its end and at every multiple of `interval_ns` before that, in
 // order of electron and then of time.
-std::vector<Particle> trace_event(const Setup& setup, std::uint64_t event, double interval_ns,
-                                  const Engine& engine);
+std::vector<Particle> trace_event(Tracker& tracker, std::uint64_t event, double interval_ns);
 
 }  // namespace flopwise::avalanche

@@ -19,6 +19,7 @@ namespace {
 constexpr int kSettlingSlices = 8;
 constexpr int kMeasuredSlices = 24;
 constexpr std::size_t kFirstReplicas = 32;
+constexpr std::size_t kMostReplicasAtOnce = 256;
 constexpr double kLeastFieldTd = 0.01;
 constexpr double kGreatestFieldTd = 1e4;
 
@@ -209,13 +210,17 @@ Swarm measure_swarm(const Gas& gas, const SwarmOptions& options, const Engine& e
                                  kGreatestFieldTd, options.field_td));
   }
   const Gap gap{options.field_td / kTdPerKvPerCm};
-  const auto tracker = make_tracker({gas, gap, options.seed}, engine);
+  Engine modest = engine;
+  if (modest.queue_slots == 0)
+    modest.queue_slots = 8 * kMostReplicasAtOnce * options.replica_electrons;
+  const auto tracker = make_tracker({gas, gap, options.seed}, modest);
   const double slice = slice_ticks(*tracker, options, gap.field_kv_per_cm * kVPerUmPerKvPerCm);
 
   std::vector<Sample> samples;
   for (double needed = kFirstReplicas; needed > double(samples.size());) {
-    const auto count = static_cast<std::size_t>(std::clamp(
-        1.1 * needed - double(samples.size()), 8.0, samples.empty() ? kFirstReplicas : 256.0));
+    const auto count = static_cast<std::size_t>(
+        std::clamp<double>(1.1 * needed - double(samples.size()), 8.0,
+                           samples.empty() ? kFirstReplicas : kMostReplicasAtOnce));
     const Share share(count, ranks);
     Replicas replicas(*tracker, options, 1 + samples.size() + share.first, share.count);
     std::vector<Sample> mine;

@@ -85,13 +85,19 @@ struct Scalar {
   using Word = std::uint32_t;
   using Bits = BitsOf<Real>;
 
-  // In FP32 a GPU has one instruction for each of these, good to about an ulp.
+  // In FP32 a GPU has one instruction for each of these, good to about an ulp. In FP64 Newton's
+  // steps bring that to full precision, without the branch for special cases that would split a
+  // trial.
   static FLOPWISE_HD Real sqrt(Real x) {
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof(Real) == 4) {
       asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
     } else {
-      x = ::sqrt(x);
+      Real inverse = x + std::numeric_limits<Real>::min();
+      asm("rsqrt.approx.ftz.f64 %0, %0;" : "+d"(inverse));
+      const Real rough = x * inverse;
+      const Real better = mul_add(mul_add(-rough, rough, x), 0.5 * inverse, rough);
+      x = mul_add(mul_add(-better, better, x), 0.5 * inverse, better);
     }
     return x;
 #else
@@ -104,9 +110,15 @@ struct Scalar {
     if constexpr (sizeof(Real) == 4) {
       asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(y));
       return x * y;
+    } else {
+      Real inverse = y;
+      asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(inverse));
+      const Real error = mul_add(-y, inverse, 1.0);
+      return x * mul_add(inverse, mul_add(error, error, error), inverse);
     }
-#endif
+#else
     return x / y;
+#endif
   }
 
   static FLOPWISE_HD Real minus_log(Real x) {

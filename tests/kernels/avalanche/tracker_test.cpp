@@ -94,6 +94,18 @@ TEST_P(Tracking, CountsDependOnlyOnTheSeedAndTheEvent) {
   EXPECT_FALSE(std::ranges::equal(other, whole, same_counts));
 }
 
+// Rounding decides a trial about once in 10¹⁵ in FP64, and once in 10⁶ in FP32.
+TEST(GpuTracking, Fp64TakesTheSameTurnsAsTheCpu) {
+  FLOPWISE_NEED_GPU();
+  const auto on_gpu = track(gap(), {Backend::gpu, Precision::fp64, 0, kSlots}, {.events = 1000});
+  const auto on_cpu = track(gap(), {Backend::cpu, Precision::fp64}, {.events = 1000});
+  ASSERT_TRUE(std::ranges::equal(on_gpu, on_cpu, same_counts));
+  for (std::size_t i = 0; i < on_cpu.size(); ++i) {
+    ASSERT_NEAR(on_gpu[i].lifetime_ticks, on_cpu[i].lifetime_ticks,
+                1e-11 * on_cpu[i].lifetime_ticks);
+  }
+}
+
 TEST_P(Tracking, StopsARunawayGainAndARunawayElectron) {
   EXPECT_NE(refusal({mix("ar"), Gap{100, 10000}, 1, 500}).find("limit of 500 electrons"),
             std::string::npos);
