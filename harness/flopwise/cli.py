@@ -6,7 +6,7 @@ from types import FrameType
 
 import typer
 
-from flopwise.commands import doctor, eval_pme, eval_swarm, report, run
+from flopwise.commands import doctor, eval_avalanche, eval_pme, report, run
 from flopwise.errors import ExitStatus, InputError, Interrupted, RunError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -21,7 +21,9 @@ app = typer.Typer(
 )
 physics = typer.Typer(help="Compute a kernel's physics, untimed.", no_args_is_help=True)
 physics.command("pme")(eval_pme.eval_pme)
-physics.command("swarm")(eval_swarm.eval_swarm)
+physics.command("swarm")(eval_avalanche.eval_swarm)
+physics.command("gap")(eval_avalanche.eval_gap)
+physics.command("gem")(eval_avalanche.eval_gem)
 
 app.command("run")(run.run)
 app.command("report")(report.report)

@@ -43,6 +43,8 @@ def run(
     gas: Annotated[
         str | None, typer.Option(metavar="SPEC", help=f"Time your own gas. {gases.GAS_HELP}")
     ] = None,
+    cross_sections: gases.CrossSections = None,
+    penning: gases.Penning = None,
     threads: options.Threads = None,
     device: options.Device = None,
     launcher: options.Launcher = None,
@@ -66,6 +68,8 @@ def run(
 
     if pme is None and (coords or exclude or tolerance):
         raise InputError("--coords, --exclude and --tolerance go with --pme FILE")
+    if gas is None and (cross_sections or penning is not None):
+        raise InputError("--cross-sections and --penning go with --gas SPEC")
     request = Request(
         suite=suite,
         filter=pattern,
@@ -84,7 +88,10 @@ def run(
             flags = optional_flags(label=molecules.workload_label(pme), tolerance=tolerance)
             own.append(replace(binary, arguments=[*binary.arguments, *flags]))
         if gas is not None:
-            own.append(inputs.enter_context(gases.avalanche_binary(gas)))
+            mixed = gases.avalanche_binary(
+                gas, cross_sections, penning, for_other_nodes=bool(launcher)
+            )
+            own.append(inputs.enter_context(mixed))
         result = run_cases(
             request, own, output=output, resume=resume, launcher=launcher, timeout_seconds=timeout
         )
