@@ -1,7 +1,8 @@
-// The CPU backend. Memory bandwidth bounds it, so each array must cross the bus once a step.
-// A thread takes a slab of planes and walks it in strips of rows that are narrow enough for three
-// planes of a strip to stay in its L2 cache. Results bypass the cache, as the triad's do, unless
-// the block is small enough to stay there.
+// The CPU backend. Memory bandwidth bounds it, so each array must cross the bus once a step, and a
+// core must keep as many misses in flight as the triad does. A thread takes a slab of planes and
+// walks it two planes at a time, in strips of rows narrow enough to stay in its share of the cache.
+// It prefetches the two arrays that come from memory. Results bypass the cache, as the triad's do,
+// unless the block is small enough to stay there.
 #include <omp.h>
 
 #include <algorithm>
@@ -18,63 +19,117 @@
 namespace flopwise::halo {
 namespace {
 
-constexpr std::int64_t kStripBytes = 64 << 10;
+constexpr int kPlanes = 2;
+constexpr int kLineBytes = 64;
+constexpr int kPrefetchBytes = 1024;
 
-// Calls `visit(y, z)` for each row. A row always goes to the same thread, which therefore works
-// on the memory that it first touched.
+// Calls `visit(y, z, planes)` for row y of the planes from z on. A row always goes to the same
+// thread, which therefore works on the memory that it first touched.
 template <class Real, class Visit>
-void for_own_rows(const Shape& shape, Visit&& visit) {
-  const std::int64_t rows = std::int64_t{shape.ny} * shape.nz;
-  const std::int64_t first = rows * omp_get_thread_num() / omp_get_num_threads();
-  const std::int64_t end = rows * (omp_get_thread_num() + 1) / omp_get_num_threads();
-  const std::int64_t strip = std::max<std::int64_t>(8, kStripBytes / (shape.pitch * sizeof(Real)));
+void for_own_row_groups(const Shape& shape, Visit&& visit) {
+  const std::int64_t groups = std::int64_t{shape.ny} * ceil_div(shape.nz, kPlanes);
+  const std::int64_t first = groups * omp_get_thread_num() / omp_get_num_threads();
+  const std::int64_t end = groups * (omp_get_thread_num() + 1) / omp_get_num_threads();
+  // A pass touches a strip of four planes of T and two of Ci. That may take half the cache.
+  const CpuInfo& host = cpu::describe();
+  const std::size_t strip_bytes =
+      std::max<std::size_t>(host.cache_bytes / host.cores / 12, 32 << 10);
+  const std::int64_t strip = std::max<std::int64_t>(8, strip_bytes / (shape.pitch * sizeof(Real)));
   for (std::int64_t low = 0; low < shape.ny; low += strip) {
     const std::int64_t high = std::min<std::int64_t>(low + strip, shape.ny);
-    for (std::int64_t z = first / shape.ny; z * shape.ny < end; ++z) {
-      const std::int64_t last = std::min(high, end - z * shape.ny);
-      for (std::int64_t y = std::max(low, first - z * shape.ny); y < last; ++y) {
-        visit(static_cast<int>(y), static_cast<int>(z));
+    for (std::int64_t layer = first / shape.ny; layer * shape.ny < end; ++layer) {
+      const int z = static_cast<int>(layer) * kPlanes;
+      const std::int64_t last = std::min(high, end - layer * shape.ny);
+      for (std::int64_t y = std::max(low, first - layer * shape.ny); y < last; ++y) {
+        visit(static_cast<int>(y), z, std::min(kPlanes, shape.nz - z));
       }
     }
   }
 }
 
-template <bool Streaming, class Real>
-void update_row(const StepInput<Real>& in, int y, int z, Real* next) {
-  using Vector = Lanes<Real>;
-  constexpr int kWidth = kLanes<Real>;
-  const int nx = in.shape.nx;
-  const std::int64_t start = in.shape.index(0, y, z);
-  const Real* row = in.temperature + start;
-  const Real* inverse_capacity = in.inverse_capacity + start;
-  const Real* beside[] = {in.row_beside_y(y, z, 0), in.row_beside_y(y, z, 1),
-                          in.row_beside_z(y, z, 0), in.row_beside_z(y, z, 1)};
-  const Stencil<Vector> stencil{{broadcast(in.stencil.weights[0]), broadcast(in.stencil.weights[1]),
-                                 broadcast(in.stencil.weights[2])}};
-  const auto update = [&](int x, Vector sum_x) {
-    const Vector value = stencil(load(row + x), load(inverse_capacity + x), sum_x,
-                                 load(beside[0] + x) + load(beside[1] + x),
-                                 load(beside[2] + x) + load(beside[3] + x));
-    if constexpr (Streaming) {
-      stream(next + start + x, value);
-    } else {
-      store(next + start + x, value);
-    }
-  };
+template <class Real, class Visit>
+void for_own_rows(const Shape& shape, Visit&& visit) {
+  for_own_row_groups<Real>(shape, [&](int y, int z, int planes) {
+    for (int plane = 0; plane < planes; ++plane) visit(y, z + plane);
+  });
+}
 
-  // The loads at a row's ends stray by one cell, into a neighbouring row or the buffer's margin.
-  Vector lane{};
-  for (int i = 0; i < kWidth; ++i) lane[i] = static_cast<Real>(i);
-  const Vector before = broadcast(*in.cell_beside_x(0, y, z, 0));
-  const Vector after = broadcast(*in.cell_beside_x(nx - 1, y, z, 1));
-  const auto update_end = [&](int x) {
-    update(x, (lane == static_cast<Real>(-x) ? before : load(row + x - 1)) +
-                  (lane == static_cast<Real>(nx - 1 - x) ? after : load(row + x + 1)));
-  };
-  const int last = (nx - 1) / kWidth * kWidth;
-  if (last > 0) update_end(0);
-  for (int x = kWidth; x < last; x += kWidth) update(x, load(row + x - 1) + load(row + x + 1));
-  update_end(last);
+template <class Real>
+struct Row {
+  using Vector = Lanes<Real>;
+  static constexpr int kPerLine = kLineBytes / sizeof(Real);
+
+  Row(const StepInput<Real>& in, int y, int z, Real* next)
+      : nx(in.shape.nx),
+        centre(in.temperature + in.shape.index(0, y, z)),
+        inverse_capacity(in.inverse_capacity + in.shape.index(0, y, z)),
+        beside{in.row_beside_y(y, z, 0), in.row_beside_y(y, z, 1), in.row_beside_z(y, z, 0),
+               in.row_beside_z(y, z, 1)},
+        before(*in.cell_beside_x(0, y, z, 0)),
+        after(*in.cell_beside_x(nx - 1, y, z, 1)),
+        result(next + in.shape.index(0, y, z)) {}
+
+  // At a row's ends the loads stray by one cell, into a neighbouring row or the buffer's margin.
+  template <bool Streaming, bool AtEnd>
+  FLOPWISE_HD void update_line(const Stencil<Vector>& stencil, int first_x) const {
+    if constexpr (Streaming) {
+      __builtin_prefetch(beside[3] + first_x + kPrefetchBytes / sizeof(Real));
+      __builtin_prefetch(inverse_capacity + first_x + kPrefetchBytes / sizeof(Real));
+    }
+#pragma GCC unroll 4
+    for (int offset = 0; offset < kPerLine; offset += kLanes<Real>) {
+      const std::ptrdiff_t x = first_x + offset;
+      Vector left = load(centre + x - 1);
+      Vector right = load(centre + x + 1);
+      if constexpr (AtEnd) {
+        static constexpr Real kCount[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+        left = load(kCount) == static_cast<Real>(-x) ? broadcast(before) : left;
+        right = load(kCount) == static_cast<Real>(nx - 1 - x) ? broadcast(after) : right;
+      }
+      const Vector value = stencil(load(centre + x), load(inverse_capacity + x), left + right,
+                                   load(beside[0] + x) + load(beside[1] + x),
+                                   load(beside[2] + x) + load(beside[3] + x));
+      Streaming ? stream(result + x, value) : store(result + x, value);
+    }
+  }
+
+  int nx;
+  const Real* centre;
+  const Real* inverse_capacity;
+  const Real* beside[4];
+  Real before;
+  Real after;
+  Real* result;
+};
+
+template <bool Streaming, class Real, class... Rows>
+FLOPWISE_HD void update_rows(const StepInput<Real>& in, const Rows&... rows) {
+  constexpr int kPerLine = Row<Real>::kPerLine;
+  const Real* weights = in.stencil.weights;
+  const Stencil<Lanes<Real>> stencil{
+      {broadcast(weights[0]), broadcast(weights[1]), broadcast(weights[2])}};
+  const int last = (in.shape.nx - 1) / kPerLine * kPerLine;
+  if (last > 0) (rows.template update_line<Streaming, true>(stencil, 0), ...);
+  for (int x = kPerLine; x < last; x += kPerLine) {
+    (rows.template update_line<Streaming, false>(stencil, x), ...);
+  }
+  (rows.template update_line<Streaming, true>(stencil, last), ...);
+}
+
+template <bool Streaming, class Real>
+void update_block(const StepInput<Real>& in, Real* next) {
+#pragma omp parallel
+  {
+    for_own_row_groups<Real>(in.shape, [&](int y, int z, int planes) {
+      const Row<Real> lower(in, y, z, next);
+      if (planes == kPlanes) {
+        update_rows<Streaming>(in, lower, Row<Real>(in, y, z + 1, next));
+      } else {
+        update_rows<Streaming>(in, lower);
+      }
+    });
+    stream_fence();
+  }
 }
 
 template <class Real>
@@ -82,20 +137,30 @@ class CpuDevice {
  public:
   static constexpr bool kHasGraphs = false;
 
-  // With a margin at either end for update_row's stray loads.
+  // With a margin at either end, for stray loads and prefetches.
   class Buffer {
    public:
-    explicit Buffer(std::size_t size) : memory_(size + 2 * kMargin) {
-      std::fill_n(memory_.data(), kMargin, Real{0});
-      std::fill_n(data() + size, kMargin, Real{0});
+    Buffer(std::size_t size, std::size_t shift)
+        : memory_(size + shift + 2 * kMargin),
+          data_(memory_.data() + kMargin + shift),
+          size_(size) {
+      data_[-1] = data_[size] = 0;
     }
-    Real* data() const { return memory_.data() + kMargin; }
-    std::size_t size() const { return memory_.size() - 2 * kMargin; }
+    Real* data() const { return data_; }
+    std::size_t size() const { return size_; }
 
    private:
-    static constexpr std::size_t kMargin = 128 / sizeof(Real);
+    static constexpr std::size_t kMargin = kPrefetchBytes / sizeof(Real);
     HostBuffer<Real> memory_;
+    Real* data_;
+    std::size_t size_;
   };
+
+  // Arrays start a third of a page apart. A load whose address matches a recent store's in the
+  // low 12 bits waits for it, which would stall every cell.
+  Buffer allocate(std::size_t size) {
+    return Buffer(size, allocations_++ % 3 * 21 * Row<Real>::kPerLine);
+  }
 
   // Work is done when it is called for, so there is nothing to order.
   StreamHandle main() const { return nullptr; }
@@ -167,19 +232,15 @@ class CpuDevice {
 
   void update(const StepInput<Real>& in, Real* next) const {
     const bool streaming = 3 * in.shape.size() * sizeof(Real) > cpu::describe().cache_bytes;
-#pragma omp parallel
-    {
-      for_own_rows<Real>(in.shape, [&](int y, int z) {
-        streaming ? update_row<true>(in, y, z, next) : update_row<false>(in, y, z, next);
-      });
-      stream_fence();
-    }
+    streaming ? update_block<true>(in, next) : update_block<false>(in, next);
   }
 
  private:
   static FieldView view_of(const SeparableField& field) {
     return {{field.factors[0].data(), field.factors[1].data(), field.factors[2].data()}};
   }
+
+  std::size_t allocations_ = 0;
 };
 
 }  // namespace

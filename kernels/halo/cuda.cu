@@ -18,6 +18,8 @@ class CudaDevice {
   static constexpr bool kHasGraphs = true;
   using Buffer = DeviceBuffer<Real>;
 
+  Buffer allocate(std::size_t size) const { return Buffer(size); }
+
   StreamHandle main() const { return main_; }
   StreamHandle side() const { return side_; }
   void fork() const { side_.wait_for(main_); }

@@ -1,6 +1,6 @@
 #include "halo/decomposition.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/error.hpp"
 

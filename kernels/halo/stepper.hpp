@@ -33,10 +33,11 @@ class Stepper : public Diffusion {
   explicit Stepper(const Setup& setup)
       : shape_(Shape::of<Real>(setup.block.cells)),
         overlap_(setup.settings.overlap),
-        temperatures_{Buffer(shape_.size()), Buffer(shape_.size())},
-        inverse_capacity_(shape_.size()),
-        on_x_faces_{Buffer(shape_.face_size(0)), Buffer(shape_.face_size(0))},
-        zeros_(std::max({shape_.face_size(0), shape_.face_size(1), shape_.face_size(2)})) {
+        temperatures_{device_.allocate(shape_.size()), device_.allocate(shape_.size())},
+        inverse_capacity_(device_.allocate(shape_.size())),
+        on_x_faces_{device_.allocate(shape_.face_size(0)), device_.allocate(shape_.face_size(0))},
+        zeros_(device_.allocate(
+            std::max({shape_.face_size(0), shape_.face_size(1), shape_.face_size(2)}))) {
     device_.fill(shape_, setup.inverse_capacity, inverse_capacity_);
     device_.clear(zeros_);
     for (const int turn : {0, 1}) connect(setup, turn);
@@ -160,6 +161,7 @@ class Stepper : public Diffusion {
     turn_ = next;
   }
 
+  Device device_;
   Shape shape_;
   bool overlap_;
   bool exchanges_faces_ = false;
@@ -172,7 +174,6 @@ class Stepper : public Diffusion {
   std::array<std::unique_ptr<comm::Exchange>, 2> exchanges_;
   std::array<StepInput<Real>, 2> inputs_{};
   std::array<Outboxes<Real>, 2> outboxes_{};
-  Device device_;
 };
 
 template <template <class> class Device>
