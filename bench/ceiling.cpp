@@ -1,6 +1,6 @@
 #include "ceilings/ceiling.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/case.hpp"
 
