@@ -40,20 +40,23 @@ struct Workload {
   std::string description;
   int atoms = 0;
   pme::Box box;
-  std::optional<Vec3<int>> grid;
+  pme::Parameters parameters;
+  pme::Parameters openmm_parameters;
   std::function<std::shared_ptr<const pme::System>()> make;
 };
 
 Workload water_workload(std::string name, int atoms, const Vec& edges,
                         std::optional<Vec3<int>> grid) {
   const int molecules = (atoms + 1) / 3;
+  const pme::Box box = pme::Box::rectangular(edges);
   return {
       std::move(name),
       fmt::format("{} disordered TIP3P molecules, seed {}, in {:.2f} x {:.2f} x {:.2f} A",
                   molecules, kWaterSeed, edges.x, edges.y, edges.z),
       3 * molecules,
-      pme::Box::rectangular(edges),
-      grid,
+      box,
+      pme::amber_parameters(box, grid),
+      pme::openmm_parameters(box, grid),
       [=] {
         return std::make_shared<const pme::System>(pme::make_water(molecules, edges, kWaterSeed));
       }};
@@ -90,12 +93,19 @@ Workload users_workload(const Flags& flags) {
     throw InputError("--label goes into case names: it cannot be empty, or hold a space, / or :");
   }
   const auto system = std::make_shared<const pme::System>(pme::read_system_file(flags.system));
+  pme::Parameters parameters = pme::amber_parameters(system->box);
+  if (!std::isnan(flags.tolerance)) {
+    pme::validate_tolerance(flags.tolerance, pme::least_tolerance(Precision::fp64));
+    parameters =
+        pme::parameters_for_error(*system, flags.tolerance * pme::typical_energy(*system), {}, 1);
+  }
   return {flags.label,
           fmt::format("a system of {} atoms, fingerprint {:016x}", system->atoms(),
                       fingerprint(*system)),
           system->atoms(),
           system->box,
-          {},
+          parameters,
+          pme::openmm_parameters(system->box),
           [system] { return system; }};
 }
 
@@ -116,14 +126,6 @@ const Inputs& inputs_for(const Workload& workload, const pme::Parameters& parame
     inputs.key = key;
   }
   return inputs;
-}
-
-Fields parameter_fields(const pme::Parameters& parameters) {
-  const Vec grid = parameters.grid.as<double>();
-  return {{"cutoff_angstrom", parameters.cutoff_angstrom},
-          {"alpha_per_angstrom", parameters.alpha_per_angstrom},
-          {"order", std::int64_t{parameters.order}},
-          {"grid", std::vector{grid.x, grid.y, grid.z}}};
 }
 
 double median(std::vector<double> values) {
@@ -231,8 +233,8 @@ enum class Variant { plain, order5, deterministic, dedicated };
 Case make_case(const Workload& workload, Variant variant, pme::Method method, Suite suite,
                int ranks) {
   const bool as_openmm = variant == Variant::order5;
-  const pme::Parameters parameters = as_openmm ? pme::openmm_parameters(workload.box, workload.grid)
-                                               : pme::amber_parameters(workload.box, workload.grid);
+  const pme::Parameters parameters = as_openmm ? workload.openmm_parameters : workload.parameters;
+  method.long_run = true;
   method.deterministic = variant == Variant::deterministic;
   method.split = variant == Variant::dedicated ? pme::Split::dedicated : pme::Split::slab;
   const Output output = as_openmm ? Output::forces : Output::energy_and_forces;
@@ -246,6 +248,7 @@ Case make_case(const Workload& workload, Variant variant, pme::Method method, Su
   if (method.split == pme::Split::dedicated) result.options = {"split:dedicated"};
   result.suite = suite;
   result.unit = "atoms";
+  result.iteration_multiple = kUpkeepInterval;
   result.definition = fmt::format(
       "Smooth PME of {}; order {}, grid {} x {} x {}, cutoff {:.4g} A, alpha {:.5f}/A, skin {:.3g} "
       "A; {} every {} evaluations; checked against FP64 on {} atoms, within rounding",
@@ -305,6 +308,9 @@ std::vector<Case> list_cases(const Flags& flags, int ranks) {
   if (!flags.system.empty() && flags.water_atoms != 0) {
     throw InputError("give --system or --water, not both");
   }
+  if (flags.system.empty() && !std::isnan(flags.tolerance)) {
+    throw InputError("--tolerance goes with --system");
+  }
   if (!flags.system.empty() || flags.water_atoms != 0) {
     const Workload own =
         flags.system.empty() ? cubic_water_workload(flags.water_atoms) : users_workload(flags);
@@ -359,19 +365,23 @@ Fields evaluate(const Flags& flags, const EvalRequest& request) {
       pme::converge_energy(system, tolerance, preferences, {context.backend, context.precision},
                            context.transport(), request.progress);
 
-  Fields fields{{"atoms", std::int64_t{system.atoms()}},
-                {"energy_e2_per_angstrom", energy.total()},
-                {"energy_kcal_per_mol", energy.total() * pme::kKcalPerMol},
-                {"tolerance", tolerance},
-                {"relative_error_bound", error_bound},
-                {"net_charge_e", system.net_charge_e()},
-                {"direct_e2_per_angstrom", energy.direct},
-                {"excluded_e2_per_angstrom", energy.excluded},
-                {"reciprocal_e2_per_angstrom", energy.reciprocal},
-                {"self_e2_per_angstrom", energy.self},
-                {"net_charge_e2_per_angstrom", energy.net_charge}};
-  std::ranges::move(parameter_fields(parameters), std::back_inserter(fields));
-  return fields;
+  return {{"atoms", std::int64_t{system.atoms()}},
+          {"energy_e2_per_angstrom", energy.total()},
+          {"energy_kcal_per_mol", energy.total() * pme::kKcalPerMol},
+          {"tolerance", tolerance},
+          {"relative_error_bound", error_bound},
+          {"net_charge_e", system.net_charge_e()},
+          {"direct_e2_per_angstrom", energy.direct},
+          {"excluded_e2_per_angstrom", energy.excluded},
+          {"reciprocal_e2_per_angstrom", energy.reciprocal},
+          {"self_e2_per_angstrom", energy.self},
+          {"net_charge_e2_per_angstrom", energy.net_charge},
+          {"cutoff_angstrom", parameters.cutoff_angstrom},
+          {"alpha_per_angstrom", parameters.alpha_per_angstrom},
+          {"order", std::int64_t{parameters.order}},
+          {"grid_a", std::int64_t{parameters.grid.x}},
+          {"grid_b", std::int64_t{parameters.grid.y}},
+          {"grid_c", std::int64_t{parameters.grid.z}}};
 }
 
 }  // namespace
@@ -394,6 +404,8 @@ int main(int argc, char** argv) {
        .revision = 1,
        .flags = {{"--system", &flags.system, "Time this system file"},
                  {"--label", &flags.label, "The system's name in the case names"},
+                 {"--tolerance", &flags.tolerance,
+                  "Time the system at this relative error in the energy"},
                  {"--water", &flags.water_atoms, "Time a cube of water with this many atoms"}},
        .cases = [&](int ranks) { return list_cases(flags, ranks); },
        .evaluations = {energy}});

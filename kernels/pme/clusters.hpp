@@ -20,7 +20,9 @@ inline constexpr int kOwnImage = 13;
 
 /// A listed atom: its slot in the sorted order, and its image.
 using Entry = std::uint32_t;
-FLOPWISE_HD Entry make_entry(int slot, int image) { return static_cast<Entry>(slot) << 5 | image; }
+FLOPWISE_HD constexpr Entry make_entry(int slot, int image) {
+  return static_cast<Entry>(slot) << 5 | image;
+}
 FLOPWISE_HD int slot_of(Entry entry) { return static_cast<int>(entry >> 5); }
 FLOPWISE_HD int image_of(Entry entry) { return static_cast<int>(entry & 31); }
 

@@ -49,14 +49,10 @@ ConvergedEnergy converge_energy(const System& system, double tolerance,
                                 comm::Transport& transport,
                                 const std::function<void(double)>& progress) {
   const double least = least_tolerance(method.precision);
-  if (!(tolerance >= least && tolerance <= 0.1)) {
-    throw InputError(fmt::format("the tolerance must be from {:g} to 0.1 in {}, not {:g}", least,
-                                 name_of(method.precision), tolerance));
-  }
+  validate_tolerance(tolerance, least);
 
-  // The first guess at the energy is that of water with the same charges and spacing.
-  const double spacing = std::cbrt(system.box.volume() / system.atoms());
-  double aim = tolerance * 0.05 * system.sum_of_squared_charges() / spacing;
+  // The estimates are cautious, so the first round, which only sets the scale, aims well above.
+  double aim = 10 * tolerance * typical_energy(system);
   ConvergedEnergy result;
   for (int round = 0; round < kMostRounds; ++round) {
     const double previous = result.energy.total();
@@ -72,8 +68,8 @@ ConvergedEnergy converge_energy(const System& system, double tolerance,
       result.error_bound = size > 0 ? change / size : 0;
       return result;
     }
-    aim =
-        std::min(aim / kRefinement, tolerance * std::max(size, std::abs(result.energy.self) / 100));
+    aim = std::min(aim / kRefinement,
+                   2 * tolerance * std::max(size, std::abs(result.energy.self) / 100));
   }
   throw InputError(fmt::format(
       "a tolerance of {:g} cannot be reached in {}: the energy, about {:.3g} e²/Å, is what is left "

@@ -32,33 +32,27 @@ struct Coulomb {
 
   static Coulomb fit(const Parameters& parameters);
 
-  /// Horner's rule in `Chains` independent chains. A CPU needs two to hide the latency.
-  template <int Chains, class Value>
-  static FLOPWISE_HD Value evaluate(const Polynomial& c, Value t) {
-    const Value step = Chains == 1 ? t : t * t;
-    Value even = c[kDegree] * step + c[kDegree - Chains];
+  template <class Value>
+  static FLOPWISE_HD Value evaluate(const Polynomial& c, const Value& t) {
+    Value value = c[kDegree] * t + c[kDegree - 1];
     FLOPWISE_UNROLL
-    for (int k = kDegree - 2 * Chains; k >= 0; k -= Chains) even = even * step + c[k];
-    if constexpr (Chains == 1) return even;
-    Value odd = c[kDegree - 1] * step + c[kDegree - 3];
-    FLOPWISE_UNROLL
-    for (int k = kDegree - 5; k >= 0; k -= 2) odd = odd * step + c[k];
-    return odd * t + even;
+    for (int k = kDegree - 2; k >= 0; --k) value = value * t + c[k];
+    return value;
   }
 
   /// Meaningless beyond the cutoff, and perhaps not finite: select it away, never multiply by 0.
-  template <int Chains = 1, class Value>
-  FLOPWISE_HD Interaction<Value> screened(Value r_squared, Value inverse_r) const {
-    const Value t = stretch * r_squared - Real{1};
-    return {inverse_r - evaluate<Chains>(energy, t),
-            inverse_r * inverse_r * inverse_r - evaluate<Chains>(force, t)};
+  template <class Value>
+  FLOPWISE_HD Interaction<Value> screened(const Value& r_squared, const Value& inverse_r) const {
+    const Value t = stretch * r_squared + Real{-1};
+    return {inverse_r - evaluate(energy, t),
+            inverse_r * inverse_r * inverse_r - evaluate(force, t)};
   }
 
   /// What the mesh adds for a pair, and an excluded pair must lose. At any distance, even 0.
   FLOPWISE_HD Interaction<Real> smooth(Real r_squared) const {
     if (r_squared < cutoff_squared) {
       const Real t = stretch * r_squared - 1;
-      return {evaluate<2>(energy, t), evaluate<2>(force, t)};
+      return {evaluate(energy, t), evaluate(force, t)};
     }
     const Real r = std::sqrt(r_squared);
     const Real potential = std::erf(alpha * r) / r;

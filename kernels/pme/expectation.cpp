@@ -5,6 +5,7 @@
 #include <numbers>
 #include <random>
 
+#include "pme/coulomb.hpp"
 #include "pme/sums.hpp"
 
 namespace flopwise::pme {
@@ -14,8 +15,16 @@ constexpr double kFloatRoundoff = 0x1p-24;
 constexpr double kDoubleRoundoff = 0x1p-53;
 /// The estimates below are of the RMS error, or above it. A limit is this many of them.
 constexpr double kDeviations = 4;
-/// The error of the fitted polynomials, relative to their value at r = 0, with their rounding.
-double polynomial_error(double unit_roundoff) { return 4 * unit_roundoff + 2e-14; }
+
+/// The error of a polynomial for the smooth part of a pair, relative to its value at r = 0: its
+/// rounding, and the first Chebyshev coefficient of a Gaussian that it drops. The smooth part
+/// averages Gaussians that are all wider than that one, which takes off more than three quarters.
+double polynomial_error(const Parameters& parameters, double unit_roundoff) {
+  const int degree =
+      unit_roundoff == kFloatRoundoff ? Coulomb<float>::kDegree : Coulomb<double>::kDegree;
+  const double half = std::pow(parameters.alpha_per_angstrom * parameters.cutoff_angstrom, 2) / 2;
+  return 3 * unit_roundoff + std::exp(-half) * std::cyl_bessel_i(degree + 1, half) / 2;
+}
 
 /// One atom at random from each of equal stretches of the system, or all of a small one.
 std::vector<int> sample_atoms(int atoms) {
@@ -80,6 +89,7 @@ Expectation::Limits Expectation::derive_limits(const System& system, const Param
   const double cutoff = parameters.cutoff_angstrom;
   const double alpha = parameters.alpha_per_angstrom;
   const double shift = position_error(system.box, unit_roundoff);
+  const double fit_error = polynomial_error(parameters, unit_roundoff);
   const double blur = cutoff_blur(system.box, unit_roundoff);
   const double energy_at_cutoff = std::erfc(alpha * cutoff) / cutoff;
   const double force_at_cutoff = (energy_at_cutoff + 2 * std::numbers::inv_sqrtpi * alpha *
@@ -110,7 +120,7 @@ Expectation::Limits Expectation::derive_limits(const System& system, const Param
       const double bare = std::ranges::binary_search(partners.of(i), j) ? 0 : 1 / (r * r * r);
       const double smooth = std::min(smooth_gradient, 1 / (r * r * r));
       variance += square(q[j]) * (6 * square(shift * std::max(bare, smooth)) +
-                                  square(polynomial_error(unit_roundoff) * smooth_gradient * r));
+                                  square(fit_error * smooth_gradient * r));
       field_squared += square(q[j] * bare * r);
       if (std::abs(r - cutoff) <= blur) at_cutoff += std::abs(q[j]);
     });
@@ -124,9 +134,8 @@ Expectation::Limits Expectation::derive_limits(const System& system, const Param
   const double per_sample = system.atoms() / static_cast<double>(atoms_.size());
   const Energy& energy = answer_.energy;
   const double magnitude = std::abs(energy.self) + std::abs(energy.direct) + energy.reciprocal;
-  limits.energy =
-      kDeviations * (polynomial_error(unit_roundoff) * magnitude + std::sqrt(per_sample * work)) +
-      per_sample * charge_at_cutoff * energy_at_cutoff;
+  limits.energy = kDeviations * (fit_error * magnitude + std::sqrt(per_sample * work)) +
+                  per_sample * charge_at_cutoff * energy_at_cutoff;
   return limits;
 }
 

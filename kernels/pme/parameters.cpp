@@ -48,6 +48,15 @@ double finest_spacing(const Box& box, const Vec3<int>& grid) {
   return std::min({widths.x / grid.x, widths.y / grid.y, widths.z / grid.z});
 }
 
+double atom_spacing(const System& system) {
+  return std::cbrt(system.box.volume() / system.atoms());
+}
+
+double skin_for(const Box& box, const Parameters& parameters) {
+  return std::min(
+      {kSkinAngstrom, parameters.cutoff_angstrom / 8, finest_spacing(box, parameters.grid)});
+}
+
 Parameters standard_parameters(const Box& box, std::optional<Vec3<int>> grid, int order,
                                double cutoff_angstrom, double potential_at_cutoff) {
   const double scale = std::min(1.0, box.longest_cutoff() / cutoff_angstrom);
@@ -58,7 +67,7 @@ Parameters standard_parameters(const Box& box, std::optional<Vec3<int>> grid, in
   parameters.alpha_per_angstrom = alpha_cutoff / parameters.cutoff_angstrom;
   parameters.order = order;
   parameters.grid = grid.value_or(grid_for_spacing(box, scale, 0));
-  parameters.skin_angstrom = std::min(scale * kSkinAngstrom, finest_spacing(box, parameters.grid));
+  parameters.skin_angstrom = skin_for(box, parameters);
   return parameters;
 }
 
@@ -128,16 +137,26 @@ Parameters openmm_parameters(const Box& box, std::optional<Vec3<int>> grid) {
   return standard_parameters(box, grid, 5, 9, 1e-5);
 }
 
+double typical_energy(const System& system) {
+  return 0.05 * system.sum_of_squared_charges() / atom_spacing(system);
+}
+
+void validate_tolerance(double tolerance, double least) {
+  if (tolerance >= least && tolerance <= 0.1) return;
+  throw InputError(fmt::format("the tolerance must be from {:g} to 0.1 in this precision, not {:g}",
+                               least, tolerance));
+}
+
 Parameters parameters_for_error(const System& system, double error, const Preferences& preferences,
                                 int ranks) {
   // The grid is the cost that grows with accuracy, so take the highest order and a long cutoff:
   // one that holds as many neighbours as 14 Å of water.
   const Box& box = system.box;
-  const double atom_spacing = std::cbrt(box.volume() / system.atoms());
+
   Parameters parameters;
   parameters.order = preferences.order.value_or(kMaxOrder);
   parameters.cutoff_angstrom = preferences.cutoff_angstrom.value_or(
-      std::min({6.5 * atom_spacing, box.longest_cutoff(), kMaxCutoffAngstrom}));
+      std::min({6.5 * atom_spacing(system), box.longest_cutoff(), kMaxCutoffAngstrom}));
   const double cutoff = parameters.cutoff_angstrom;
   const double squares = system.sum_of_squared_charges();
   const double error_per_charge = squares > 0 ? error / 2 / squares : 1;
@@ -150,8 +169,10 @@ Parameters parameters_for_error(const System& system, double error, const Prefer
     return alpha * mesh_self_error(x, parameters.order) - error_per_charge;
   });
   parameters.alpha_per_angstrom = alpha;
-  const bool is_sensible = cutoff > 0 && std::isfinite(cutoff);
-  if (is_sensible) parameters.grid = grid_for_spacing(box, alpha_spacing / alpha, ranks);
+  if (cutoff > 0 && std::isfinite(cutoff)) {
+    parameters.grid = grid_for_spacing(box, alpha_spacing / alpha, ranks);
+    parameters.skin_angstrom = skin_for(box, parameters);
+  }
   return parameters;
 }
 

@@ -39,7 +39,13 @@ struct Preferences {
   std::optional<int> order;
 };
 
-/// Parameters for an energy that is wrong by about `error` (e²/Å). Not validated.
+/// The size of the energy of water with the system's charges and mean spacing, in e²/Å.
+double typical_energy(const System& system);
+
+/// Throws InputError unless `tolerance` is from `least` to 0.1.
+void validate_tolerance(double tolerance, double least);
+
+/// Parameters for an energy that is wrong by less than about `error` (e²/Å). Not validated.
 Parameters parameters_for_error(const System& system, double error, const Preferences& preferences,
                                 int ranks);
 

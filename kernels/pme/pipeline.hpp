@@ -24,9 +24,9 @@ class Pipeline final : public Solver {
         forces_(main_.template allocate<Quad<Real>>(share_.size())),
         tallies_(main_.template allocate<Tally>(kTerms * kTallies)) {
     const double alpha = problem.parameters.alpha_per_angstrom;
-    constants_.self = -alpha * std::numbers::inv_sqrtpi * system_.sum_of_squared_charges();
-    constants_.net_charge = -std::numbers::pi * std::pow(system_.net_charge_e() / alpha, 2) /
-                            (2 * system_.box.volume());
+    constants_.self -= alpha * std::numbers::inv_sqrtpi * system_.sum_of_squared_charges();
+    constants_.net_charge -=
+        std::numbers::pi * std::pow(system_.net_charge_e() / alpha, 2) / (2 * system_.box.volume());
 
     if (ranks_.size() > 1) copies_.emplace(main_, problem.transport, share_.positions, 1);
     displace({});

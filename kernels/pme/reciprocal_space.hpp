@@ -74,12 +74,14 @@ struct SolveWave {
   }
 };
 
-template <class Real>
+template <class Real, class Kernels>
 struct TileBinOf {
   Tiling<Real> tiling;
   const Quad<Real>* atoms;
 
-  FLOPWISE_HD int operator()(int atom) const { return tiling.bin_of(atoms[atom].xyz()); }
+  FLOPWISE_HD int operator()(int atom) const {
+    return tiling.template bin_of<Kernels>(atoms[atom].xyz());
+  }
 };
 
 template <class Real>
@@ -119,13 +121,13 @@ class ReciprocalSpace {
     fft_.emplace(device, FftLayout<Real>{grid, share_.planes, share_.rows * run,
                                          grid_.data() + share_.planes_below * plane,
                                          transpose_ ? planes_.data() : lines_.data(), lines_.data(),
-                                         problem.method.deterministic});
+                                         problem.method.long_run && !problem.method.deterministic});
     grid_bytes_ = device.allocated_bytes() - bytes_before;
     sort(device);
   }
 
   void sort(Device& device) {
-    binning_.sort(device, TileBinOf<Real>{tiled_.tiling, tiled_.atoms});
+    binning_.sort(device, TileBinOf<Real, Kernels>{tiled_.tiling, tiled_.atoms});
     device.end_stage(Stage::sort);
   }
 
@@ -160,6 +162,7 @@ class ReciprocalSpace {
  private:
   template <class T>
   using Buffer = typename Device::template Buffer<T>;
+  using Kernels = typename Device::template TileKernels<Real>;
 
   static TiledAtoms<Real> describe_tiles(const Problem& problem, const GridShare& share,
                                          const Quad<Real>* atoms) {
@@ -211,7 +214,7 @@ class ReciprocalSpace {
   GridShare share_;
   TiledAtoms<Real> tiled_;
   Binning<Device> binning_;
-  typename Device::template TileKernels<Real> kernels_;
+  Kernels kernels_;
   Buffer<Real> grid_;
   Buffer<Fixed> fixed_grid_;
   Buffer<Wave<Real>> planes_;

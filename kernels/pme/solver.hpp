@@ -27,6 +27,8 @@ struct Method {
   Split split = Split::slab;
   /// Accumulate forces and grid charges in 64-bit fixed point, so that results repeat bit for bit.
   bool deterministic = false;
+  /// Worth the second or so that it takes to time FFT algorithms against each other.
+  bool long_run = false;
 };
 
 enum class Output { energy_and_forces, forces, reciprocal_forces };

@@ -7,18 +7,17 @@
 
 namespace flopwise::pme {
 
-/// weight[power][point], and the same for the derivative. Rows are padded with zeros, so that a CPU
-/// can evaluate all the points at once in lanes.
+/// weight[power][point], and the same for the derivative. A CPU evaluates all the points at once.
 template <class Real, int Order>
 struct SplineTable {
-  std::array<std::array<Real, 8>, Order> weight{};
-  std::array<std::array<Real, 8>, Order> slope{};
+  std::array<std::array<Real, Order>, Order> weight{};
+  std::array<std::array<Real, Order>, Order> slope{};
 };
 
 /// De Boor's recursion, carried out on the coefficients.
 template <class Real, int Order>
 FLOPWISE_HD constexpr SplineTable<Real, Order> spline_table() {
-  using Coefficients = std::array<std::array<double, 8>, Order>;
+  using Coefficients = std::array<std::array<double, Order>, Order>;
   Coefficients c{};
   c[0][0] = 1;
   for (int order = 2; order <= Order; ++order) {

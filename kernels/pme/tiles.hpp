@@ -10,8 +10,8 @@ namespace flopwise::pme {
 inline constexpr int kTileX = 8;
 inline constexpr int kTileY = 16;
 inline constexpr int kTileZ = 16;
-/// Atoms are sorted by tile, and in a tile by blocks of 2×2×2 points.
-inline constexpr int kBinsPerTile = kTileX * kTileY * kTileZ / 8;
+/// Atoms are sorted by tile, and within it as the backend likes: see TileKernels::bin_in_tile.
+inline constexpr int kBinsPerTile = 128;
 
 /// A window is its tile, the reach of the splines, and one point each way for atoms that have
 /// moved.
@@ -39,14 +39,14 @@ struct Tiling {
   }
   FLOPWISE_HD int count() const { return tiles().x * tiles().y * tiles().z; }
 
+  template <class Kernels>
   FLOPWISE_HD int bin_of(const Vec3<Real>& position) const {
     const Vec3<Real> u = lattice.coordinates(position);
     const int x = clamped(floor_to_int(u.x) - first_plane, 0, extent.x - 1);
     const int y = clamped(floor_to_int(u.y), 0, extent.y - 1);
     const int z = clamped(floor_to_int(u.z), 0, extent.z - 1);
     const int tile = (x / kTileX * tiles().y + y / kTileY) * tiles().z + z / kTileZ;
-    return tile * kBinsPerTile + (x % kTileX / 2 * (kTileY / 2) + y % kTileY / 2) * (kTileZ / 2) +
-           z % kTileZ / 2;
+    return tile * kBinsPerTile + Kernels::bin_in_tile({x % kTileX, y % kTileY, z % kTileZ}, order);
   }
 
   /// The first point of a tile's window, in the whole grid.
@@ -103,7 +103,7 @@ struct FftLayout {
   Real* real_planes;
   Wave<Real>* wave_planes;
   Wave<Real>* wave_lines;
-  bool deterministic;  ///< Choose the algorithm without timing, so that every run has the same.
+  bool may_time_plans;  ///< If not, every run gets the same algorithm, and so the same rounding.
 };
 
 enum class Direction { forward, backward };

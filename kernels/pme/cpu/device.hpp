@@ -170,6 +170,12 @@ template <class Real>
 class Device::TileKernels {
  public:
   explicit TileKernels(const Tiling<Real>& tiling);
+
+  /// By layer along c, so that one layer of the window at a time is in the first cache.
+  static int bin_in_tile(const Vec3<int>& point, int /*order*/) {
+    return (point.z / 4 * (kTileX / 2) + point.x / 2) * (kTileY / 2) + point.y / 2;
+  }
+
   /// Adds to the grid.
   void spread(Device& device, const TiledAtoms<Real>& tiled, Real* grid);
   void spread(Device& device, const TiledAtoms<Real>& tiled, Fixed* grid);

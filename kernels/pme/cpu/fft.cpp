@@ -99,8 +99,8 @@ struct Device::Fft<Real>::Plans {
 template <class Real>
 Device::Fft<Real>::Fft(Device& /*device*/, const FftLayout<Real>& layout) : layout_(layout) {
   // Even an estimating planner would reuse what an earlier one has timed.
-  if (layout.deterministic) Fftw<Real>::forget_timings();
-  plans_ = std::make_unique<Plans>(layout, layout.deterministic ? FFTW_ESTIMATE : FFTW_MEASURE);
+  if (!layout.may_time_plans) Fftw<Real>::forget_timings();
+  plans_ = std::make_unique<Plans>(layout, layout.may_time_plans ? FFTW_MEASURE : FFTW_ESTIMATE);
 }
 
 template <class Real>

@@ -80,6 +80,34 @@ FLOPWISE_HD void for_quads(const Vec3<Wide<Real>>& v, Visit visit) {
   (std::make_integer_sequence<int, kAtomLanes<Real>>{});
 }
 
+/// Several vectors that go through a formula in step. A CPU looks too few instructions ahead to
+/// overlap one long polynomial with the next, unless they are interleaved for it.
+template <class Vector, int Count>
+struct InStep {
+  using Real = ElementOf<Vector>;
+  Vector parts[Count];
+
+  template <class Function>
+  static FLOPWISE_HD InStep of(Function part) {
+    return [&]<int... K>(std::integer_sequence<int, K...>) { return InStep{{part(K)...}}; }
+    (std::make_integer_sequence<int, Count>{});
+  }
+  FLOPWISE_HD const Vector& operator[](int k) const { return parts[k]; }
+
+  friend FLOPWISE_HD InStep operator+(const InStep& a, Real b) {
+    return of([&](int k) { return a[k] + b; });
+  }
+  friend FLOPWISE_HD InStep operator-(const InStep& a, const InStep& b) {
+    return of([&](int k) { return a[k] - b[k]; });
+  }
+  friend FLOPWISE_HD InStep operator*(const InStep& a, const InStep& b) {
+    return of([&](int k) { return a[k] * b[k]; });
+  }
+  friend FLOPWISE_HD InStep operator*(Real a, const InStep& b) {
+    return of([&](int k) { return a * b[k]; });
+  }
+};
+
 /// 1/√x to the last bit or two.
 template <class Vector>
 FLOPWISE_HD Vector inverse_root(Vector x) {

@@ -3,36 +3,73 @@
 // forces is paid once for eight pairs.
 #include <omp.h>
 
+#include <bit>
+
 #include "pme/cpu/device.hpp"
 #include "pme/cpu/lanes.hpp"
 
 namespace flopwise::pme::cpu {
 namespace {
 
-/// Writes the entries within range of a cluster to `found`, and returns their number.
-template <class Real>
-int search(const PairList<Real>& list, const Cluster& cluster,
-           const std::array<HostBuffer<Real>, 3>& coordinates, std::vector<Entry>& found) {
+/// Atoms tested at once: about a run, so that the loop over one seldom mispredicts.
+constexpr int kSearchStep = 16;
+
+/// For each byte, the positions of its set bits, as what they add to an entry.
+constexpr auto kSetBits = [] {
+  std::array<std::array<Entry, 8>, 256> table{};
+  for (int byte = 0; byte < 256; ++byte) {
+    for (int bit = 0, count = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) != 0) table[byte][count++] = make_entry(bit, 0);
+    }
+  }
+  return table;
+}();
+
+/// Writes the entries within range of a cluster to `found`, and returns their number. Calls
+/// `on_run` for each run that it looks at.
+template <class Real, class OnRun>
+__attribute__((flatten)) int search(const PairList<Real>& list, const Cluster& cluster,
+                                    const std::array<HostBuffer<Real>, 3>& coordinates,
+                                    std::vector<Entry>& found, OnRun on_run) {
   constexpr int kCount = kAtomLanes<Real>;
   const Neighbourhood<Real> neighbourhood(list, cluster);
   const RangeTest<Real> test(list, cluster);
+  const Vec3<const Real*> axes{coordinates[0].data(), coordinates[1].data(), coordinates[2].data()};
   int size = 0;
-  for (int index = 0; index < neighbourhood.runs(); ++index) {
-    const Run run = neighbourhood.run(list, index);
-    if (run.begin >= run.end) continue;
-    const std::size_t room = size + run.end - run.begin + 2 * kCount;
+  // Finding several runs before reading any lets their square roots and loads overlap.
+  std::array<Run, 64> runs;
+  for (int index = 0; index < neighbourhood.runs();) {
+    std::size_t count = 0;
+    std::size_t room = size + kSearchStep + 8;
+    for (; index < neighbourhood.runs() && count < runs.size(); ++index) {
+      runs[count] = neighbourhood.run(list, index);
+      room += std::max(runs[count].end - runs[count].begin, 0);
+      count += runs[count].begin < runs[count].end ? 1 : 0;
+    }
     if (found.size() < room) found.resize(2 * room);
     Entry* const out = found.data();
-    const Vec3<Real> offset = test.offset(list.shifts[run.image]);
-    for (int base = run.begin; base < run.end; base += kCount) {
-      const auto along = [&](int axis) {
-        return load<Real, kCount>(&coordinates[axis][base]) + offset[axis];
-      };
-      const auto accepted = test.accepts(Vec3<Wide<Real>>{along(0), along(1), along(2)});
-      FLOPWISE_UNROLL
-      for (int lane = 0; lane < kCount; ++lane) {
-        out[size] = make_entry(base + lane, run.image);
-        size += static_cast<int>(accepted[lane] & (base + lane < run.end ? 1 : 0));
+
+    for (const Run& run : std::span(runs).first(count)) {
+      on_run(run);
+      const Vec3<Real> offset = test.offset(list.shifts[run.image]);
+      for (int base = run.begin; base < run.end; base += kSearchStep) {
+        unsigned bits = 0;
+        FLOPWISE_UNROLL
+        for (int lane = 0; lane < kSearchStep; lane += kCount) {
+          const auto along = [&](int axis) {
+            return load<Real, kCount>(axes[axis] + base + lane) + offset[axis];
+          };
+          bits |= mask_bits(test.accepts(Vec3<Wide<Real>>{along(0), along(1), along(2)})) << lane;
+        }
+        bits &= (1U << std::min(run.end - base, kSearchStep)) - 1;
+        FLOPWISE_UNROLL
+        for (int lane = 0; lane < kSearchStep; lane += 8) {
+          const unsigned byte = bits >> lane & 0xff;
+          const Entry first = make_entry(base + lane, run.image);
+#pragma omp simd simdlen(8)
+          for (int k = 0; k < 8; ++k) out[size + k] = first + kSetBits[byte][k];
+          size += std::popcount(byte);
+        }
       }
     }
   }
@@ -65,6 +102,7 @@ __attribute__((flatten)) double add_cluster(const PairList<Real>& list,
                                             const Coulomb<Real>& coulomb, int index,
                                             Quad<Sum>* forces) {
   using Value = Wide<Real>;
+  using Pairs = InStep<Value, kClusterSize>;
   constexpr int kCount = kAtomLanes<Real>;
   const Cluster cluster = list.clusters[index];
   const Quad<Real>* const atoms = list.atoms;
@@ -84,20 +122,23 @@ __attribute__((flatten)) double add_cluster(const PairList<Real>& list,
     for (int lane = 0; lane < kCount; ++lane)
       masks[lane] = list.masks[list.start(index) + base + lane];
 
+    const auto separation = [&](int m) {
+      return Vec3<Value>{listed[0] - members[m].x, listed[1] - members[m].y,
+                         listed[2] - members[m].z};
+    };
+    const Pairs r_squared = Pairs::of([&](int m) { return dot(separation(m), separation(m)); });
+    const Interaction<Pairs> pairs =
+        coulomb.screened(r_squared, Pairs::of([&](int m) { return inverse_root(r_squared[m]); }));
+
     Vec3<Value> on_listed;
     Value potential{};
     FLOPWISE_UNROLL
     for (int m = 0; m < kClusterSize; ++m) {
-      const Quad<Real>& member = members[m];
-      const Vec3<Value> d{listed[0] - member.x, listed[1] - member.y, listed[2] - member.z};
-      const Value r_squared = dot(d, d);
-      const Interaction<Value> pair =
-          coulomb.template screened<2>(r_squared, inverse_root(r_squared));
-      const Bits counts = ((masks & (1 << m)) != 0) & (r_squared < coulomb.cutoff_squared);
-      const Value force = counts ? member.w * listed[3] * pair.force : Value{};
-      if constexpr (WithEnergy) potential += counts ? member.w * pair.energy : Value{};
-      on_listed += force * d;
-      on_members[m] -= force * d;
+      const Bits counts = ((masks & (1 << m)) != 0) & (r_squared[m] < coulomb.cutoff_squared);
+      const Value force = counts ? members[m].w * listed[3] * pairs.force[m] : Value{};
+      if constexpr (WithEnergy) potential += counts ? members[m].w * pairs.energy[m] : Value{};
+      on_listed += force * separation(m);
+      on_members[m] -= force * separation(m);
     }
     if constexpr (WithEnergy) energy += sum_of_lanes(listed[3] * potential);
     for_quads<Real>(on_listed, [&](int lane, QuadLanes<Real> force) {
@@ -119,7 +160,7 @@ template <class Real>
 Device::PairKernels<Real>::PairKernels(Device& device, int slots, bool deterministic)
     : slots_(slots), deterministic_(deterministic), shares_(omp_get_max_threads()) {
   for (Buffer<Real>& axis : coordinates_) {
-    axis = device.allocate<Real>(slots + kAtomLanes<Real>);
+    axis = device.allocate<Real>(slots + kSearchStep);
     device.fill_bytes(axis, 0);
   }
   const int pages = slots / kPageSlots + 1;
@@ -148,10 +189,15 @@ void Device::PairKernels<Real>::build_list(Device& device, const PairList<Real>&
     std::ranges::fill(shares_[part].reaches_page, 0);
     char* const reaches_page = shares_[part].reaches_page.data();
     std::uint8_t* const excluded = shares_[part].excluded.data();
+    const auto mark = [reaches_page](const Run& run) {
+      for (int page = run.begin / kPageSlots; page <= (run.end - 1) / kPageSlots; ++page) {
+        reaches_page[page] = 1;
+      }
+    };
     std::vector<Entry> found;
     for (int index = first_cluster(list, part); index < first_cluster(list, part + 1); ++index) {
       const Cluster cluster = list.clusters[index];
-      const int size = cluster.count > 0 ? search(list, cluster, coordinates_, found) : 0;
+      const int size = cluster.count > 0 ? search(list, cluster, coordinates_, found, mark) : 0;
       const int padded = round_up(size, kAtomLanes<Real>);
       list.sizes[index] = padded;
       if (size == 0 || padded > list.capacity) continue;
@@ -162,14 +208,9 @@ void Device::PairKernels<Real>::build_list(Device& device, const PairList<Real>&
       std::fill(entries + size, entries + padded, make_entry(cluster.first, kOwnImage));
       for (int k = 0; k < padded; ++k) masks[k] = cluster.members_facing(entries[k]);
       for_partners(list, cluster, [&](int slot, int member) { excluded[slot] |= 1 << member; });
-      for (int k = 0; k < size; ++k) {
-        const int slot = slot_of(entries[k]);
-        masks[k] &= ~excluded[slot];
-        reaches_page[slot / kPageSlots] = 1;
-      }
+      for (int k = 0; k < size; ++k) masks[k] &= ~excluded[slot_of(entries[k])];
       for_partners(list, cluster, [&](int slot, int /*member*/) { excluded[slot] = 0; });
-      reaches_page[cluster.first / kPageSlots] = 1;
-      reaches_page[cluster.slot(kClusterSize) / kPageSlots] = 1;
+      mark({cluster.first, cluster.first + cluster.count, kOwnImage});
     }
   }
 }

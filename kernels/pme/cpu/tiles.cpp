@@ -1,6 +1,9 @@
-// Spreading and gathering. Both are bound by loads and stores: order² unaligned rows for each atom.
+// Spreading and gathering. Both are bound by loads and stores: order² rows for each atom.
+//
 // A thread works in a copy of a tile's window, where the strides are constants and nothing wraps
-// around, and a row of an atom's points is one vector, or two.
+// around. A load that half overlaps a recent store stalls, and neighbouring atoms would do that all
+// the time. So the copy is cut along c into overlapping layers eight points thick: each atom fits
+// in one layer, where its rows are whole aligned vectors.
 #include <bit>
 #include <map>
 
@@ -11,135 +14,230 @@
 namespace flopwise::pme::cpu {
 namespace {
 
-/// An atom's weights or slopes along one axis, in lanes, padded with zeros.
-template <class Real, int Order>
+constexpr int kThickness = 8;
+/// From one layer to the next.
+constexpr int layer_step(int order) { return kThickness - order + 1; }
+/// The first layer is for atoms that have left the tile, so that the others fill as few as can be.
+constexpr int layer_count(int order) { return ceil_div(kTileZ + 1, layer_step(order)) + 1; }
+
+/// Eight values along c, in as many vectors as that takes.
+template <class Real>
 struct Row {
-  static constexpr int kWidth = std::min(Order > 4 ? 8 : 4, kLanes<Real>);
-  static constexpr int kParts = ceil_div(Order, kWidth);
-  static constexpr SplineTable<Real, Order> kTable = spline_table<Real, Order>();
+  static constexpr int kWidth = std::min(kThickness, kLanes<Real>);
+  static constexpr int kParts = kThickness / kWidth;
   using Part = Lanes<Real, kWidth>;
 
-  std::array<Part, kParts> parts;
-
-  template <int Terms, class Table>
-  static FLOPWISE_HD Row evaluate(const Table& table, Real offset) {
-    Row row;
-    FLOPWISE_UNROLL
-    for (int p = 0; p < kParts; ++p) {
-      row.parts[p] = horner<Terms>(
-          offset, [&](int power) { return load<Real, kWidth>(&table[power][p * kWidth]); });
-    }
-    return row;
-  }
-  static FLOPWISE_HD Row weights(Real offset) { return evaluate<Order>(kTable.weight, offset); }
-  static FLOPWISE_HD Row slopes(Real offset) { return evaluate<Order - 1>(kTable.slope, offset); }
-
-  FLOPWISE_HD Real operator[](int point) const { return parts[point / kWidth][point % kWidth]; }
+  Part parts[kParts];
 };
+
+/// An atom's weights or slopes along one axis, `shift` lanes in, with zeros around them.
+template <class Real, int Order, bool Slopes>
+FLOPWISE_HD typename Row<Real>::Part spline_part(Real offset, int part, int shift = 0) {
+  alignas(64) static constexpr auto kPadded = [] {
+    constexpr SplineTable<Real, Order> kTable = spline_table<Real, Order>();
+    std::array<std::array<Real, 2 * kThickness>, Order> padded{};
+    for (int power = 0; power < Order; ++power) {
+      std::ranges::copy((Slopes ? kTable.slope : kTable.weight)[power], &padded[power][kThickness]);
+    }
+    return padded;
+  }();
+  constexpr int kWidth = Row<Real>::kWidth;
+  return horner<(Slopes ? Order - 1 : Order)>(offset, [&](int power) {
+    return load<Real, kWidth>(&kPadded[power][kThickness + part * kWidth - shift]);
+  });
+}
+
+/// The same in memory, from where a weight is broadcast by a load and takes no shuffle.
+template <class Real, int Order, bool Slopes>
+FLOPWISE_HD void store_spline(Real offset, Real* to) {
+  constexpr int kParts = ceil_div(Order, Row<Real>::kWidth);
+  FLOPWISE_UNROLL
+  for (int p = 0; p < kParts; ++p) {
+    store(to + p * Row<Real>::kWidth, spline_part<Real, Order, Slopes>(offset, p));
+  }
+}
 
 template <class Real, int Order>
 class Window {
  public:
   static constexpr int kX = window_edge(kTileX, Order);
   static constexpr int kY = window_edge(kTileY, Order);
-  static constexpr int kZ = window_edge(kTileZ, Order);
-  /// The padding of the last atom's row must fit too.
-  static constexpr int kRowStride = round_up(kTileZ + 1 + (Order > 4 ? 8 : 4), 4);
-  static constexpr int kPlaneStride = kY * kRowStride;
+  static constexpr int kStep = layer_step(Order);
+  static constexpr int kLayers = layer_count(Order);
 
-  Real* at(const Vec3<int>& point) {
-    return &values_[point.x * kPlaneStride + point.y * kRowStride + point.z];
+  static int layer_of(int z) { return (z + kStep - 1) / kStep; }
+  static int shift_of(int z) { return (z + kStep - 1) % kStep; }
+  static int index_of(const Vec3<int>& point) {
+    return (layer_of(point.z) * kX + point.x) * kY + point.y;
   }
-  void clear() { values_.fill(0); }
 
-  /// Calls `visit(value in the window, index in the grid)` for every point.
+  Row<Real>* rows() { return rows_.data(); }
+
+  /// Calls `visit(value, index in the grid)` for every point of the layers whose bit is set.
   template <class Visit>
-  void for_points(const Tiling<Real>& tiling, const Vec3<int>& corner, Visit visit) {
-    std::array<int, kY> y_address{};
+  void for_points(const Tiling<Real>& tiling, const Vec3<int>& corner, unsigned layers,
+                  Visit visit) {
+    std::array<int, kX> x_address;
+    std::array<int, kY> y_address;
+    for (int x = 0; x < kX; ++x) x_address[x] = tiling.address(0, corner.x + x);
     for (int y = 0; y < kY; ++y) y_address[y] = tiling.address(1, corner.y + y);
-    for (int z = 0; z < kZ;) {
-      const int z_address = tiling.address(2, corner.z + z);
-      const int length = std::min(kZ - z, tiling.stored.z - z_address);
-      for (int x = 0; x < kX; ++x) {
-        const int xz_address = tiling.address(0, corner.x + x) + z_address;
-        for (int y = 0; y < kY; ++y) {
-          Real* const row = at({x, y, z});
-          const std::ptrdiff_t address = xz_address + y_address[y];
-#pragma omp simd
-          for (int k = 0; k < length; ++k) visit(row[k], address + k);
+    for (; layers != 0; layers &= layers - 1) {
+      const int layer = std::countr_zero(layers);
+      const auto for_rows = [&](auto z_address) {
+        auto* values = reinterpret_cast<Real*>(&rows_[layer * kX * kY]);
+        for (const std::ptrdiff_t x : x_address) {
+          for (const std::ptrdiff_t y : y_address) {
+#pragma omp simd simdlen(kThickness)
+            for (int z = 0; z < kThickness; ++z) visit(values[z], x + y + z_address(z));
+            values += kThickness;
+          }
         }
+      };
+      const int first = tiling.address(2, corner.z + (layer - 1) * kStep + 1);
+      const int period = tiling.stored.z;
+      if (first + kThickness <= period) {
+        for_rows([=](int z) { return std::ptrdiff_t{first} + z; });
+      } else {
+        for_rows([=](int z) { return first + z < period ? first + z : first + z - period; });
       }
-      z += length;
     }
   }
 
  private:
-  alignas(64) std::array<Real, std::size_t{kX} * kPlaneStride> values_{};
+  alignas(64) std::array<Row<Real>, std::size_t{kLayers} * kX * kY> rows_{};
 };
 
+/// A tile's atoms are placed in batches, apart from their long sums. Each pass then has short
+/// dependency chains, and the CPU overlaps one atom with the next.
+template <class Real, int Order, bool WithSlopes>
+struct Batch {
+  static constexpr int kAtoms = 32;
+  struct Placed {
+    Row<Real> z_weights;
+    Row<Real> z_slopes;
+    std::array<Real, kThickness> x_weights, y_weights, x_slopes, y_slopes;
+    Real charge;
+    int row;
+  };
+  std::array<Placed, kAtoms> atoms;
+
+  /// Returns a bit for each layer that the atoms use.
+  FLOPWISE_HD unsigned place(const TiledAtoms<Real>& tiled, const Vec3<int>& corner, int first,
+                             int count) {
+    using Shape = Window<Real, Order>;
+    const Tiling<Real> tiling = tiled.tiling;
+    std::array<Quad<Real>, kAtoms> quads;
+    std::array<std::array<Real, kAtoms>, 3> offsets;
+    std::array<std::array<int, kAtoms>, 3> points;
+    for (int k = 0; k < kAtoms; ++k)
+      quads[k] = tiled.atoms[tiled.order[first + std::min(k, count - 1)]];
+    for (int k = 0; k < kAtoms; ++k) {
+      const Placement<Real> placement = tiling.place(quads[k].xyz(), corner);
+      FLOPWISE_UNROLL
+      for (int axis = 0; axis < 3; ++axis) {
+        offsets[axis][k] = placement.offset[axis];
+        points[axis][k] = placement.point[axis];
+      }
+    }
+    unsigned layers = 0;
+    for (int k = 0; k < count; ++k) {
+      Placed& atom = atoms[k];
+      atom.charge = quads[k].w;
+      atom.row = Shape::index_of({points[0][k], points[1][k], points[2][k]});
+      layers |= 1U << Shape::layer_of(points[2][k]);
+      const int shift = Shape::shift_of(points[2][k]);
+      store_spline<Real, Order, false>(offsets[0][k], atom.x_weights.data());
+      store_spline<Real, Order, false>(offsets[1][k], atom.y_weights.data());
+      if constexpr (WithSlopes) {
+        store_spline<Real, Order, true>(offsets[0][k], atom.x_slopes.data());
+        store_spline<Real, Order, true>(offsets[1][k], atom.y_slopes.data());
+      }
+      FLOPWISE_UNROLL
+      for (int p = 0; p < Row<Real>::kParts; ++p) {
+        atom.z_weights.parts[p] = spline_part<Real, Order, false>(offsets[2][k], p, shift);
+        if constexpr (WithSlopes) {
+          atom.z_slopes.parts[p] = spline_part<Real, Order, true>(offsets[2][k], p, shift);
+        }
+      }
+    }
+    return layers;
+  }
+};
+
+/// Returns a bit for each layer that it has added to.
 template <class Real, int Order>
-void spread_tile(const TiledAtoms<Real>& tiled, int tile, Window<Real, Order>& window) {
-  using Weights = Row<Real, Order>;
-  const Tiling<Real> tiling = tiled.tiling;
-  const Vec3<int> corner = tiling.corner(tile);
-  for (int slot = tiled.begin(tile), end = tiled.end(tile); slot < end; ++slot) {
-    const Quad<Real> atom = tiled.atoms[tiled.order[slot]];
-    const Placement<Real> place = tiling.place(atom.xyz(), corner);
-    const Weights x = Weights::weights(place.offset.x);
-    const Weights y = Weights::weights(place.offset.y);
-    const Weights z = Weights::weights(place.offset.z);
-    FLOPWISE_UNROLL
-    for (int p = 0; p < Weights::kParts; ++p) {
-      Real* const first = window.at(place.point) + p * Weights::kWidth;
+__attribute__((flatten)) unsigned spread_tile(const TiledAtoms<Real>& tiled, int tile,
+                                              Window<Real, Order>& window) {
+  const Vec3<int> corner = tiled.tiling.corner(tile);
+  Batch<Real, Order, false> batch;
+  unsigned layers = 0;
+  for (int first = tiled.begin(tile), end = tiled.end(tile); first < end; first += batch.kAtoms) {
+    const int count = std::min(batch.kAtoms, end - first);
+    layers |= batch.place(tiled, corner, first, count);
+    for (const auto& atom : std::span(batch.atoms).first(count)) {
+      Row<Real>* const rows = window.rows() + atom.row;
+      const std::array x_weights = atom.x_weights;
       FLOPWISE_UNROLL
       for (int j = 0; j < Order; ++j) {
-        const typename Weights::Part charges = y[j] * (atom.w * z.parts[p]);
         FLOPWISE_UNROLL
-        for (int i = 0; i < Order; ++i) {
-          Real* const row = first + i * window.kPlaneStride + j * window.kRowStride;
-          store(row, load<Real, Weights::kWidth>(row) + x[i] * charges);
+        for (int p = 0; p < Row<Real>::kParts; ++p) {
+          const auto charges = atom.y_weights[j] * (atom.charge * atom.z_weights.parts[p]);
+          FLOPWISE_UNROLL
+          for (int i = 0; i < Order; ++i)
+            rows[i * window.kY + j].parts[p] += x_weights[i] * charges;
         }
       }
     }
   }
+  return layers;
 }
 
 template <class Real, int Order>
-void gather_tile(const TiledAtoms<Real>& tiled, int tile, Window<Real, Order>& window,
-                 Quad<Real>* forces) {
-  using Weights = Row<Real, Order>;
-  using Part = typename Weights::Part;
-  const Tiling<Real> tiling = tiled.tiling;
-  const Vec3<int> corner = tiling.corner(tile);
-  for (int slot = tiled.begin(tile), end = tiled.end(tile); slot < end; ++slot) {
-    const int index = tiled.order[slot];
-    const Quad<Real> atom = tiled.atoms[index];
-    const Placement<Real> place = tiling.place(atom.xyz(), corner);
-    const Vec3<Real>& t = place.offset;
-    const Vec3<Weights> weight{Weights::weights(t.x), Weights::weights(t.y), Weights::weights(t.z)};
-    const Vec3<Weights> slope{Weights::slopes(t.x), Weights::slopes(t.y), Weights::slopes(t.z)};
-    Vec3<Part> total;
-    FLOPWISE_UNROLL
-    for (int p = 0; p < Weights::kParts; ++p) {
-      const Real* const first = window.at(place.point) + p * Weights::kWidth;
-      Vec3<Part> rows;
-      FLOPWISE_UNROLL
-      for (int i = 0; i < Order; ++i) {
-        Part plane{};
-        Part plane_slope{};
-        FLOPWISE_UNROLL
-        for (int j = 0; j < Order; ++j) {
-          const Part row =
-              load<Real, Weights::kWidth>(first + i * window.kPlaneStride + j * window.kRowStride);
-          plane += weight.y[j] * row;
-          plane_slope += slope.y[j] * row;
-        }
-        rows += {slope.x[i] * plane, weight.x[i] * plane_slope, weight.x[i] * plane};
-      }
-      total += {rows.x * weight.z.parts[p], rows.y * weight.z.parts[p], rows.z * slope.z.parts[p]};
+__attribute__((flatten)) void gather_tile(const TiledAtoms<Real>& tiled, int tile, const Real* grid,
+                                          Window<Real, Order>& window, Quad<Real>* forces) {
+  using Part = typename Row<Real>::Part;
+  const Lattice<Real> lattice = tiled.tiling.lattice;
+  const Vec3<int> corner = tiled.tiling.corner(tile);
+  Batch<Real, Order, true> batch;
+  unsigned loaded = 0;
+  for (int first = tiled.begin(tile), end = tiled.end(tile); first < end; first += batch.kAtoms) {
+    const int count = std::min(batch.kAtoms, end - first);
+    if (const unsigned missing = batch.place(tiled, corner, first, count) & ~loaded; missing != 0) {
+      window.for_points(tiled.tiling, corner, missing,
+                        [grid](Real& value, std::ptrdiff_t at) { value = grid[at]; });
+      loaded |= missing;
     }
-    const Vec3<Real> sums{sum_of_lanes(total.x), sum_of_lanes(total.y), sum_of_lanes(total.z)};
-    forces[index] = quad(-atom.w * tiling.lattice.gradient(sums));
+    std::array<Vec3<Part>, batch.kAtoms> slopes;
+    for (int k = 0; k < count; ++k) {
+      const auto& atom = batch.atoms[k];
+      const Row<Real>* const rows = window.rows() + atom.row;
+      Vec3<Part> total;
+      FLOPWISE_UNROLL
+      for (int p = 0; p < Row<Real>::kParts; ++p) {
+        Vec3<Part> sums;
+        FLOPWISE_UNROLL
+        for (int i = 0; i < Order; ++i) {
+          const Row<Real>* const line = rows + i * window.kY;
+          Part plane = atom.y_weights[0] * line[0].parts[p];
+          Part plane_slope = atom.y_slopes[0] * line[0].parts[p];
+          FLOPWISE_UNROLL
+          for (int j = 1; j < Order; ++j) {
+            plane += atom.y_weights[j] * line[j].parts[p];
+            plane_slope += atom.y_slopes[j] * line[j].parts[p];
+          }
+          sums += {atom.x_slopes[i] * plane, atom.x_weights[i] * plane_slope,
+                   atom.x_weights[i] * plane};
+        }
+        total += {sums.x * atom.z_weights.parts[p], sums.y * atom.z_weights.parts[p],
+                  sums.z * atom.z_slopes.parts[p]};
+      }
+      slopes[k] = total;
+    }
+    for (int k = 0; k < count; ++k) {
+      const Vec3<Real> slope{sum_of_lanes(slopes[k].x), sum_of_lanes(slopes[k].y),
+                             sum_of_lanes(slopes[k].z)};
+      forces[tiled.order[first + k]] = quad(-batch.atoms[k].charge * lattice.gradient(slope));
+    }
   }
 }
 
@@ -153,12 +251,12 @@ void spread_colours(const std::vector<std::vector<int>>& colours, const TiledAto
       for (const std::vector<int>& tiles : colours) {
 #pragma omp for schedule(static)
         for (const int tile : tiles) {
-          if (tiled.begin(tile) == tiled.end(tile)) continue;
-          spread_tile(tiled, tile, window);
-          window.for_points(
-              tiled.tiling, tiled.tiling.corner(tile),
-              [grid](Real value, std::ptrdiff_t at) { grid[at] += to_sum<Sum>(value); });
-          window.clear();
+          const unsigned layers = spread_tile(tiled, tile, window);
+          window.for_points(tiled.tiling, tiled.tiling.corner(tile), layers,
+                            [grid](Real& value, std::ptrdiff_t at) {
+                              grid[at] += to_sum<Sum>(value);
+                              value = 0;
+                            });
         }
       }
     }
@@ -166,13 +264,13 @@ void spread_colours(const std::vector<std::vector<int>>& colours, const TiledAto
 }
 
 /// A colour for each tile along one axis, different for any two whose windows overlap.
-std::vector<int> colour_axis(int tiles, int tile_edge, int order, int period) {
+std::vector<int> colour_axis(int tiles, int tile_edge, int window, int period) {
   std::vector<int> colours;
   for (int tile = 0; tile < tiles; ++tile) {
     unsigned taken = 0;
     for (int other = 0; other < tile; ++other) {
       const int apart = (tile - other) * tile_edge;
-      if (std::min(apart, period - apart) < window_edge(tile_edge, order)) {
+      if (std::min(apart, period - apart) < window) {
         taken |= 1U << colours[other];
       }
     }
@@ -188,9 +286,12 @@ Device::TileKernels<Real>::TileKernels(const Tiling<Real>& tiling) {
   const Vec3<int> n = tiling.tiles();
   std::map<std::array<int, 3>, std::vector<int>> by_colour;
   int tile = 0;
-  const std::vector<int> along_y = colour_axis(n.y, kTileY, tiling.order, tiling.stored.y);
-  const std::vector<int> along_z = colour_axis(n.z, kTileZ, tiling.order, tiling.stored.z);
-  for (const int x : colour_axis(n.x, kTileX, tiling.order, tiling.stored.x)) {
+  const int order = tiling.order;
+  const int depth = (layer_count(order) - 1) * layer_step(order) + kThickness;
+  const std::vector<int> along_y =
+      colour_axis(n.y, kTileY, window_edge(kTileY, order), tiling.stored.y);
+  const std::vector<int> along_z = colour_axis(n.z, kTileZ, depth, tiling.stored.z);
+  for (const int x : colour_axis(n.x, kTileX, window_edge(kTileX, order), tiling.stored.x)) {
     for (const int y : along_y) {
       for (const int z : along_z) by_colour[{x, y, z}].push_back(tile++);
     }
@@ -219,10 +320,7 @@ void Device::TileKernels<Real>::gather(Device& /*device*/, const TiledAtoms<Real
       Window<Real, Order> window;
 #pragma omp for schedule(static)
       for (int tile = 0; tile < tiled.tiling.count(); ++tile) {
-        if (tiled.begin(tile) == tiled.end(tile)) continue;
-        window.for_points(tiled.tiling, tiled.tiling.corner(tile),
-                          [grid](Real& value, std::ptrdiff_t at) { value = grid[at]; });
-        gather_tile(tiled, tile, window, forces);
+        gather_tile(tiled, tile, grid, window, forces);
       }
     }
   });

@@ -185,6 +185,14 @@ template <class Real>
 class Device::TileKernels {
  public:
   explicit TileKernels(const Tiling<Real>& tiling);
+
+  /// By the bank of shared memory in which the atom's first point lies.
+  static FLOPWISE_HD int bin_in_tile(const Vec3<int>& point, int order) {
+    const int word =
+        (point.x * window_edge(kTileY, order) + point.y) * window_edge(kTileZ, order) + point.z;
+    return word % kWarp * (kBinsPerTile / kWarp) + point.x * (kBinsPerTile / kWarp) / kTileX;
+  }
+
   /// Adds to the grid.
   void spread(Device& device, const TiledAtoms<Real>& tiled, Real* grid);
   void spread(Device& device, const TiledAtoms<Real>& tiled, Fixed* grid);

@@ -3,6 +3,11 @@
 // A block has a tile, a thread has an atom, and the tile's window is in shared memory. Spreading
 // adds integers there, because the hardware has atomics for 32-bit integers alone and makes every
 // other kind a compare-and-swap loop. Integers also make a window the same in any order.
+//
+// All of an atom's accesses are at fixed distances from its first, so two atoms either always
+// conflict or never do. Atoms are sorted by bank and dealt out to the warps like cards.
+#include <cuda_pipeline.h>
+
 #include "pme/cuda/device.cuh"
 #include "pme/spline.hpp"
 
@@ -46,6 +51,39 @@ struct Window {
   }
 };
 
+/// A thread's share of its tile's atoms. The first is loaded while the block prepares its window.
+template <class Real>
+class Hand {
+ public:
+  __device__ explicit Hand(const TiledAtoms<Real>& tiled)
+      : tiled_(tiled), begin_(tiled.begin(blockIdx.x)), count_(tiled.end(blockIdx.x) - begin_) {
+    draw();
+  }
+
+  __device__ int atoms_in_tile() const { return count_; }
+  __device__ bool has_atom() const { return index >= 0; }
+  __device__ void next() {
+    turn_ += kBlock / kWarp;
+    draw();
+  }
+
+  int index;
+  Quad<Real> atom;
+
+ private:
+  __device__ void draw() {
+    const int turns = ceil_div(count_, kWarp);
+    const int card = threadIdx.x % kWarp * turns + turn_;
+    index = turn_ < turns && card < count_ ? tiled_.order[begin_ + card] : -1;
+    if (has_atom()) atom = tiled_.atoms[index];
+  }
+
+  const TiledAtoms<Real>& tiled_;
+  int begin_;
+  int count_;
+  int turn_ = threadIdx.x / kWarp;
+};
+
 extern __shared__ __align__(16) unsigned shared_words[];
 
 /// A window of integers as wide as `Real`.
@@ -83,9 +121,8 @@ __global__ void __launch_bounds__(kBlock)
   using Shape = Window<Order>;
   using Integers = IntegerWindow<Real, Shape::kPoints>;
   __shared__ Shape window;
-  const int begin = tiled.begin(blockIdx.x);
-  const int end = tiled.end(blockIdx.x);
-  if (begin == end) return;
+  Hand<Real> hand(tiled);
+  if (hand.atoms_in_tile() == 0) return;
   const Vec3<int> corner = tiled.tiling.corner(blockIdx.x);
   window.locate(tiled.tiling, corner);
   for (int k = threadIdx.x; k < ceil_div<int>(Shape::kPoints * sizeof(Real), 16); k += kBlock) {
@@ -94,10 +131,10 @@ __global__ void __launch_bounds__(kBlock)
   __syncthreads();
 
   // The step is such that all the tile's atoms on one point would not overflow it.
-  const Real step = static_cast<Real>(end - begin) * tiled.largest_charge *
+  const Real step = static_cast<Real>(hand.atoms_in_tile()) * tiled.largest_charge *
                     static_cast<Real>(kLargestSplineProduct / Integers::kRange);
-  for (int slot = begin + threadIdx.x; slot < end; slot += kBlock) {
-    const Quad<Real> atom = tiled.atoms[tiled.order[slot]];
+  for (; hand.has_atom(); hand.next()) {
+    const Quad<Real>& atom = hand.atom;
     const Placement<Real> place = tiled.tiling.place(atom.xyz(), corner);
     const Spline<Real, Order> x(place.offset.x), y(place.offset.y), z(place.offset.z);
     const Real steps = atom.w / step;
@@ -123,24 +160,26 @@ __global__ void __launch_bounds__(kBlock)
 }
 
 template <class Real, int Order>
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kBlock, sizeof(Real) == 4 ? 4 : 3)
     gather_kernel(const __grid_constant__ TiledAtoms<Real> tiled, const Real* __restrict__ grid,
                   Quad<Real>* __restrict__ forces) {
   using Shape = Window<Order>;
   __shared__ Shape window;
   Real* const potential = reinterpret_cast<Real*>(shared_words);
-  const int begin = tiled.begin(blockIdx.x);
-  const int end = tiled.end(blockIdx.x);
-  if (begin == end) return;
+  Hand<Real> hand(tiled);
+  if (hand.atoms_in_tile() == 0) return;
   const Vec3<int> corner = tiled.tiling.corner(blockIdx.x);
   window.locate(tiled.tiling, corner);
   __syncthreads();
-  window.for_points([&](int point, int address) { potential[point] = __ldg(grid + address); });
+  window.for_points([&](int point, int address) {
+    __pipeline_memcpy_async(potential + point, grid + address, sizeof(Real));
+  });
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
   __syncthreads();
 
-  for (int slot = begin + threadIdx.x; slot < end; slot += kBlock) {
-    const int index = tiled.order[slot];
-    const Quad<Real> atom = tiled.atoms[index];
+  for (; hand.has_atom(); hand.next()) {
+    const Quad<Real>& atom = hand.atom;
     const Placement<Real> place = tiled.tiling.place(atom.xyz(), corner);
     const Spline<Real, Order> x(place.offset.x), y(place.offset.y), z(place.offset.z);
     const Real* const first = potential + Shape::index(place.point);
@@ -162,7 +201,7 @@ __global__ void __launch_bounds__(kBlock)
       }
       slope += {x.slope[i] * plane.x, x.weight[i] * plane.y, x.weight[i] * plane.z};
     }
-    forces[index] = quad(-atom.w * tiled.tiling.lattice.gradient(slope));
+    forces[hand.index] = quad(-atom.w * tiled.tiling.lattice.gradient(slope));
   }
 }
 
