@@ -1,7 +1,9 @@
 """What a figure shows, apart from how it is drawn. A figure and its CSV come from one chart."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+
+from matplotlib.axes import Axes
 
 from flopwise_plots.tables import Measurement
 
@@ -56,6 +58,14 @@ class LineChart(Chart):
     """Lines on logarithmic axes."""
 
     x_label: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaintedChart(Chart):
+    """One panel of something other than timings, which brings its own drawing and its own table."""
+
+    paint: Callable[[Axes], None]
+    records: Sequence[Mapping[str, object]]
 
 
 SHARE = "share of the ceiling"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import jinja2
 
-from flopwise_plots import canvas, draw_lines, draw_rows, sheets, text
-from flopwise_plots.charts import Chart, LineChart, RowChart
+from flopwise_plots import avalanche, canvas, draw_lines, draw_rows, sheets, text
+from flopwise_plots.charts import Chart, LineChart, PaintedChart, RowChart
 from flopwise_plots.labels import resources
 from flopwise_plots.tables import Measurement, Omission
 from flopwise_plots.views import CEILING, Views, grouped, rate
@@ -30,6 +30,10 @@ class _Figure:
 def _draw(chart: Chart) -> canvas.Canvas:
     if isinstance(chart, RowChart):
         return draw_rows.draw(chart)
+    if isinstance(chart, PaintedChart):
+        painted = canvas.Canvas(chart, 6.2, 3.9, [])
+        chart.paint(painted.axes(chart.panels[0], (0.75, 0.9, 5.2, 3.0), 5.2))
+        return painted
     assert isinstance(chart, LineChart)
     return draw_lines.draw(chart)
 
@@ -84,7 +88,11 @@ def write(rows: Sequence[Measurement], omissions: Sequence[Omission], out_dir: P
     views = Views(rows)
     kernels = sorted({row.kernel for row in rows}, key=lambda name: (name == CEILING, name))
     sections = [("Overview", views.overview())]
-    sections += [("Ceilings" if k == CEILING else k, views.kernel(k)) for k in kernels]
+    for kernel in kernels:
+        physics = avalanche.charts([row for row in rows if row.kernel == kernel], views.labels)
+        sections.append(
+            ("Ceilings" if kernel == CEILING else kernel, views.kernel(kernel) + physics)
+        )
     taken = {"measurements"}
     with canvas.style():
         drawn = [(name, [_save(c, folder, taken) for c in charts]) for name, charts in sections]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from flopwise_plots.charts import Chart
+from flopwise_plots.charts import Chart, PaintedChart
 from flopwise_plots.labels import resources
 from flopwise_plots.tables import Measurement
 
@@ -25,6 +25,9 @@ def _write(path: Path, records: Sequence[Mapping[str, object]]) -> None:
 
 
 def write_chart(path: Path, chart: Chart) -> None:
+    if isinstance(chart, PaintedChart):
+        _write(path, chart.records)
+        return
     records = [
         {
             "machine": point.source.machine,
@@ -47,7 +50,8 @@ def write_chart(path: Path, chart: Chart) -> None:
 
 
 def write_measurements(path: Path, rows: Sequence[Measurement]) -> None:
-    plain = [f.name for f in fields(Measurement) if f.name not in {"options", "stages", "extras"}]
+    nested = {"options", "stages", "extras", "series"}
+    plain = [f.name for f in fields(Measurement) if f.name not in nested]
     records = []
     for row in rows:
         record = {name: getattr(row, name) for name in plain}

@@ -1,6 +1,6 @@
 """The rows that a report is drawn from. The caller fills them; nothing here reads a file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 
@@ -53,6 +53,8 @@ class Measurement:
     """Seconds per iteration by stage: NAME for each `stage_NAME_seconds`."""
     extras: Mapping[str, float] = field(default_factory=dict)
     """The row's other numbers by field name, such as `bytes_per_second` and `exposed_seconds`."""
+    series: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The row's lists of numbers by field name, such as `gain_histogram`."""
 
     @property
     def shares_gpu(self) -> bool:

@@ -1,5 +1,6 @@
 """Chooses what each figure shows. A new figure is one more method here, and a line in `kernel`."""
 
+import itertools
 import math
 import statistics
 from collections import defaultdict
@@ -10,12 +11,14 @@ from typing import TypeVar
 from flopwise_plots.charts import MAX_LINES, SHARE, Chart, LineChart, Panel, Point, RowChart
 from flopwise_plots.labels import Labels, device_of, resources, variant
 from flopwise_plots.tables import Measurement
-from flopwise_plots.text import count, natural
+from flopwise_plots.text import count, natural, si
 
 CEILING = "ceiling"
 """The pseudo-kernel whose rows give what a machine can reach."""
 SIZE_OPTION = "bytes"
 """Cases that differ only in this option form a sweep over message size."""
+COUNT_OPTION = "electrons"
+"""Cases that differ only in this option form a sweep over the amount of work."""
 
 MAX_DEVICE_ROWS = 64
 MAX_DEVICE_PANELS = 6
@@ -52,9 +55,37 @@ def _drawable(row: Measurement) -> bool:
     )
 
 
-def _message_bytes(row: Measurement) -> int:
-    size = row.options.get(SIZE_OPTION, "")
+def _whole_option(row: Measurement, option: str) -> int:
+    size = row.options.get(option, "")
     return int(size) if size.isdecimal() and len(size) < 19 else 0
+
+
+def _message_bytes(row: Measurement) -> int:
+    return _whole_option(row, SIZE_OPTION)
+
+
+def count_of(row: Measurement) -> int:
+    """The row's place in a sweep over COUNT_OPTION. 0 if it has none, or other options too."""
+    return _whole_option(row, COUNT_OPTION) if len(row.options) == 1 else 0
+
+
+def _overtaking(rows: Rows) -> str:
+    """Where the GPU gets ahead of the CPU for good, among one machine's rows in one precision."""
+    seconds = {(row.backend, count_of(row)): row.seconds for row in rows}
+    leads = [
+        (size, math.log(cpu / seconds["gpu", size]))
+        for (backend, size), cpu in sorted(seconds.items())
+        if backend == "cpu" and ("gpu", size) in seconds
+    ]
+    if not leads:
+        return ""
+    if leads[-1][1] <= 0:
+        return f"not by {leads[-1][0]:,}"
+    for (high, ahead), (low, behind) in itertools.pairwise(reversed(leads)):
+        if behind <= 0:
+            size = low * (high / low) ** (behind / (behind - ahead))
+            return f"near {float(f'{size:.2g}'):,.0f}"
+    return f"by {leads[0][0]:,}"
 
 
 def _fastest_first(rows: Rows) -> list[list[Measurement]]:
@@ -96,8 +127,13 @@ class Views:
         return self._point(row, rate(row)[0])
 
     def _plain(self, kernel: str) -> list[Measurement]:
-        """Each device's cases without options, on its fewest ranks: as a rule, one."""
-        rows = [row for row in self._rows if row.kernel == kernel and not row.options]
+        """Each device's cases without options, on its fewest ranks: as a rule, one.
+
+        Of a sweep over the amount of work, the largest case stands for all.
+        """
+        rows = [r for r in self._rows if r.kernel == kernel and (not r.options or count_of(r))]
+        sweeps = grouped(rows, lambda r: (device_of(r), r.workload, r.precision, r.ranks))
+        rows = [max(sweep, key=count_of) for sweep in sweeps.values()]
         fewest = {key: min(r.ranks for r in own) for key, own in grouped(rows, device_of).items()}
         return [row for row in rows if row.ranks == fewest[device_of(row)]]
 
@@ -124,7 +160,8 @@ class Views:
             *self._devices_down(f"{kernel}-throughput", title, "Further right is faster.", plain),
             *self._share(kernel, plain),
             *(self._ranks(kernel, rows) if kernel != CEILING else ()),
-            *self._variants(kernel, rows),
+            *self._variants(kernel, [row for row in rows if not count_of(row)]),
+            *self._counts(kernel, [row for row in rows if count_of(row) and row.ranks == 1]),
             *self._exposed(kernel, rows),
             *self._sweep(kernel, swept),
         ]
@@ -151,6 +188,8 @@ class Views:
         ]
         panels.sort(key=lambda p: (p.points[0].source.kernel, _size([q.source for q in p.points])))
         order = list(dict.fromkeys(point.row for point in points))
+        if any(map(count_of, rows)):
+            note += f" Where the number of {COUNT_OPTION} varies, each device's largest is drawn."
         chart = RowChart(
             name=name, title=title, caption=caption + note, panels=panels, rows=order, bars=share
         )
@@ -224,7 +263,9 @@ class Views:
         for device in devices:
             own = by_device[device_of(device[0])]
             # Other options would bury the plain lines, and have the figure of variants.
-            own = [line for line in own if set(line[1][-1].options) <= {"scaling"}] or own
+            own = [
+                line for line in own if set(line[1][-1].options) <= {"scaling", COUNT_OPTION}
+            ] or own
             for shared, same in grouped(own, lambda line: line[1][-1].shares_gpu).items():
                 points = [
                     replace(self._point(row, row.seconds, is_time=True), line=name, x=row.ranks)
@@ -267,6 +308,42 @@ class Views:
             + note,
             panels=panels,
             x_label="message size",
+        )
+        return [chart] if panels else []
+
+    def _counts(self, kernel: str, rows: Rows) -> list[Chart]:
+        """For each machine, the workload that it ran in the most sizes."""
+
+        def sizes(own: Rows) -> list[int]:
+            return sorted(set(map(count_of, own)))
+
+        devices, note = _limited(rows, 2 * MAX_DEVICE_PANELS)
+        panels = []
+        for machine in grouped(itertools.chain(*devices), lambda row: row.machine).values():
+            own = max(grouped(machine, lambda r: r.workload).values(), key=lambda r: len(sizes(r)))
+            if len(sizes(own)) < 3:
+                continue
+            points = [
+                replace(self._point(r, r.seconds, is_time=True), line=r.device, x=count_of(r))
+                for r in own
+            ]
+            findings = [
+                f"{finding} in {precision.upper()}"
+                for precision, same in sorted(grouped(own, lambda row: row.precision).items())
+                if (finding := _overtaking(same))
+            ]
+            subtitle = f"The GPU overtakes the CPU {' and '.join(findings)}" if findings else ""
+            ticks = [(float(size), si(size)) for size in sizes(own)]
+            panels += _split(
+                Panel(f"{own[0].workload} on {own[0].machine}", subtitle, "s", points, ticks)
+            )
+        chart = LineChart(
+            name=f"{kernel}-counts",
+            title=f"{kernel}: time against the number of {COUNT_OPTION}",
+            caption="A GPU takes as long for a few as for thousands. Where it overtakes the CPU is "
+            "interpolated between the sizes that were run." + note,
+            panels=panels,
+            x_label=f"starting {COUNT_OPTION}",
         )
         return [chart] if panels else []
 

@@ -82,6 +82,11 @@ def _measurement(
         definition_hash=workload.get("definition_hash", ""),
         revision=workload.get("revision"),
         stages=stages,
+        series={
+            field: values
+            for field, values in samples[0].items()
+            if isinstance(values, list) and all(map(is_number, values))
+        },
         extras={
             field: value
             for field, value in figures.items()

@@ -1,0 +1,66 @@
+import csv
+
+import pytest
+
+from flopwise_plots import write_report
+from flopwise_plots.views import Views
+
+
+def sweep(row, precision, cpu_seconds, gpu_seconds):
+    return [
+        row(
+            f"avalanche/gem/{precision}/{backend}/ranks:1/electrons:{size}",
+            size / seconds,
+            items=size,
+        )
+        for backend, times in (("cpu", cpu_seconds), ("gpu", gpu_seconds))
+        for size, seconds in zip((1, 100, 10_000, 1_000_000), times, strict=False)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("gpu_seconds", "finding"),
+    [
+        ((1000, 1000, 1000, 2000), "near 1,000"),
+        ((0.5, 1000, 1000, 2000), "near 1,000"),
+        ((0.5, 0.5, 0.5, 1), "by 1"),
+        ((1e5, 1e5, 1e5, 1e5), "not by 10,000"),
+    ],
+)
+def test_the_sweep_says_where_the_gpu_overtakes(row, gpu_seconds, finding):
+    charts = Views(sweep(row, "fp32", (1, 100, 10_000), gpu_seconds)).kernel("avalanche")
+    (chart,) = [chart for chart in charts if chart.name == "avalanche-counts"]
+    assert chart.panels[0].subtitle == f"The GPU overtakes the CPU {finding} in FP32"
+
+
+def test_the_overview_takes_each_devices_largest_case(row):
+    (chart,) = Views(sweep(row, "fp32", (1, 100, 10_000), (9, 9, 9, 9))).overview()
+    shown = {point.source.backend: point.source.options["electrons"] for point in chart.points}
+    assert shown == {"cpu": "10000", "gpu": "1000000"}
+
+
+def test_the_gain_and_the_hole_are_drawn_with_their_tables(row, tmp_path):
+    track = {"track_x_um": [75, 72, 60, 65], "track_z_um": [50, 0, 10, -100], "track_ends": [2, 4]}
+    rows = [
+        row(
+            f"avalanche/gem/{precision}/cpu/ranks:1/electrons:10",
+            extras={"gain_bin_width": 2, "gain": 3.0, "gain_error": 0.1},
+            series={"gain_histogram": histogram, **track},
+        )
+        for precision, histogram in (("fp32", [1, 6, 3]), ("fp64", [2, 5, 2, 1]))
+    ]
+    rows.append(row("avalanche/gap/fp32/cpu/ranks:1/electrons:10", series={"track_x_um": [1]}))
+    page = write_report(rows, [], tmp_path).read_text()
+
+    def table(name):
+        assert f"{name}.svg" in page
+        with (tmp_path / f"flopwise-figures/{name}.csv").open() as file:
+            return [list(line.values())[-2:] for line in csv.DictReader(file)]
+
+    assert table("avalanche-gain-gem")[-3:] == [["0", "1"], ["2", "6"], ["4", "3"]]
+    assert table("avalanche-hole") == [
+        ["5.0", "50"],
+        ["2.0", "0"],
+        ["-10.0", "10"],
+        ["-5.0", "-100"],
+    ]
