@@ -1,5 +1,6 @@
 // Each rank's place, GPU and surroundings, as the launcher has left them.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <array>

@@ -72,9 +72,12 @@ def test_eight_gpus_in_exclusive_mode():
     assert troubles(facts) == set()
     assert "GPUs 0 to 7" in findings(facts)["exclusive-mode"].message
     assert "rank 7: GPU 7" in findings(facts)["rank-binding"].evidence
-    assert ["GPU", "1", "NVLink", "local", *["NVLink"] * 6] in map(
-        str.split, shown(facts).splitlines()
-    )
+    row = next(line for line in shown(facts).splitlines() if line.startswith("GPU 1 "))
+    assert [word for word in row.split()[2:] if word != "250"] == [
+        "NVLink",
+        "local",
+        *["NVLink"] * 6,
+    ]
 
     facts.ranks[3] = replace(facts.ranks[3], contexts=("GPU-0abc", "GPU-3abc"))
     assert findings(facts)["stray-context"].evidence == ["rank 3 also holds GPU 0"]
@@ -145,6 +148,8 @@ def test_two_infiniband_nodes():
 
 def test_a_build_for_another_card():
     facts = machine(2, architecture="75", error="no kernel image", wrong_architecture=True)
+    facts.library = replace(AWARE, gpu_unavailable="no kernel image")
+    assert troubles(facts) == {"wrong-architecture"}
     finding = findings(facts)["wrong-architecture"]
     assert "for sm_80, and the card is sm_75" in finding.message
     assert "-DCMAKE_CUDA_ARCHITECTURES=75" in finding.fix
@@ -194,7 +199,7 @@ def test_a_cuda_aware_mpi_that_is_slow():
 
     facts = replace(machine(2), late_messages=[message("device", 3000)])
     assert troubles(facts) == {"late-context"}
-    assert "100 times" in findings(facts)["late-context"].message
+    assert "100.0 times" in findings(facts)["late-context"].message
     assert troubles(replace(facts, late_messages=[message("device", 33)])) == set()
 
 
@@ -241,6 +246,9 @@ def test_the_path_in_use_is_named_with_its_cost():
     evidence = findings(facts)["transport"].evidence
     assert "700 us" in evidence[0]
     assert evidence[1] == "ipc: refused: the peers are hidden"
+    taking_turns = replace(facts, ranks=[replace(facts.ranks[0], visible=("GPU-0abc",))] * 2)
+    assert troubles(taking_turns) == set()
+    assert "take turns" in findings(taking_turns)["transport"].message
 
 
 def test_probes_that_hang_or_crash_are_findings(fake):

@@ -8,7 +8,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from flopwise import terminal
-from flopwise.doctor.facts import Copy, Face, Facts, Gpu, Library, Message, Rank, Transport, Triad
+from flopwise.doctor.facts import (
+    TRIAL_STEP,
+    Copy,
+    Face,
+    Facts,
+    Gpu,
+    Library,
+    Message,
+    Rank,
+    Transport,
+    Triad,
+)
 from flopwise.errors import InputError
 from flopwise.launch import binaries
 from flopwise.launch.placement import Placement, job_environment
@@ -43,7 +54,9 @@ def collect_facts(placement: Placement, ranks: int | None, seconds: float) -> Fa
         collector.probe("peers", "Copying between GPUs")
     if ranks_have_gpus:
         trials = [message.verified for message in facts.messages if message.memory == "device"]
-        works = bool(trials) and all(trials) and "mpi" not in facts.mishaps
+        mishap = facts.mishaps.get("mpi")
+        crashed = mishap is not None and mishap.step.startswith(TRIAL_STEP)
+        works = bool(trials) and all(trials) and not crashed
         if any(trials):
             steps = ["late-context", "mpi"]
             collector.probe("late-context", "Starting MPI before CUDA", ranks, steps)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -67,13 +66,13 @@ def _show_matrix(found: Sequence[paths.PeerPath], console: Console) -> None:
     if not indices:
         return
     cells = {
-        (path.source, path.target): "{}\n{:.0f}".format(
+        (path.source, path.target): "{} {:.0f}".format(
             "NVLink" if path.route is paths.Route.DIRECT and path.link == "NVLink" else path.route,
             path.bytes_per_second / 1e9,
         )
         for path in found
     }
-    matrix = Table("From", *(f"GPU {index}" for index in indices), box=SIMPLE_HEAD, show_edge=False)
+    matrix = Table("From", *(f"GPU {index}" for index in indices), box=None, pad_edge=False)
     for source in indices:
         matrix.add_row(f"GPU {source}", *(cells.get((source, to), "untried") for to in indices))
     console.print("\nThe path from each GPU to each, and its speed in GB/s:")

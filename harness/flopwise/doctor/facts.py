@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from flopwise.launch.probe import Mishap
 
+TRIAL_STEP = "sending device memory"
+"""How the probe announces that it is about to hand GPU memory to MPI."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Gpu:

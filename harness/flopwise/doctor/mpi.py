@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from flopwise.doctor.facts import Facts, Message
+from flopwise.doctor.facts import TRIAL_STEP, Facts, Message
 from flopwise.doctor.findings import Finding, Severity, unexpected_end
 from flopwise.terminal import format_rate, format_seconds
 
 # Less than this is within the noise of a short trial.
-_CLEARLY_SLOWER = 1.25
+_CLEARLY_SLOWER = 1.5
 _MUCH_SLOWER = 3
 _SWITCHES = ("MPICH_GPU_SUPPORT_ENABLED", "MPIR_CVAR_ENABLE_GPU", "MV2_USE_CUDA")
 _IPC_SWITCHES = ("OMPI_MCA_btl_smcuda_use_cuda_ipc", "MV2_CUDA_IPC")
 _OFF = ("0", "false", "no")
 _CRASH_OR_STAGE = "Applications must stage through the host, or they crash in their first exchange."
-TRIAL_STEP = "sending device memory"
 
 
 def judge(facts: Facts) -> Iterator[Finding]:
@@ -194,13 +193,13 @@ def _late_context(facts: Facts) -> Iterator[Finding]:
         evidence.append(f"MPI_Init first: {describe_message(late)}")
     elif mishap:
         evidence.append(f"MPI_Init first: {mishap.cause}")
-    if late and late.verified and late.seconds < _MUCH_SLOWER * early.seconds:
-        message = "This MPI is as fast when MPI_Init comes before the first CUDA call."
+    if late and late.verified and late.seconds < _CLEARLY_SLOWER * early.seconds:
+        message = "This MPI is no slower when MPI_Init comes before the first CUDA call."
         yield Finding("late-context", Severity.OK, message, evidence)
         return
     effect = "fail"
     if late and late.verified:
-        effect = f"go through the host, {late.seconds / early.seconds:.0f} times as slowly"
+        effect = f"go through the host, {late.seconds / early.seconds:.1f} times as slowly"
     yield Finding(
         "late-context",
         Severity.WARNING,

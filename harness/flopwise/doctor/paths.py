@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from flopwise.doctor.facts import Copy, Facts, Transport
+from flopwise.doctor.facts import TRIAL_STEP, Copy, Facts, Transport
 from flopwise.doctor.findings import Finding, Severity, a_few, unexpected_end
-from flopwise.doctor.mpi import TRIAL_STEP, describe_message
+from flopwise.doctor.mpi import describe_message
 from flopwise.terminal import format_seconds
 
 # On PCIe a direct copy can be no faster than the driver's own pipelined staging.
@@ -203,6 +203,10 @@ def _transports(facts: Facts) -> Iterator[Finding]:
     if wrong := [each.name for each in facts.transports if not each.verified]:
         message = f"Transport {wrong[0]} delivers wrong bytes."
         yield Finding("transport", Severity.ERROR, message, evidence, _IOMMU_FIX)
+    elif chosen == "staged" and facts.ranks_share_a_gpu() and not facts.mps:
+        message = "flopwise stages GPU data through the host while ranks take turns on one GPU."
+        fix = "Start MPS, or give each rank a GPU, and it takes the best transport that works."
+        yield Finding("transport", Severity.INFO, message, evidence, fix)
     elif chosen == "staged":
         message = "flopwise stages GPU data through the host here, since no direct transport works."
         fix = "See the refusals above; CUDA IPC needs ranks on one node that see each other's GPUs."

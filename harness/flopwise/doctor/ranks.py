@@ -57,7 +57,9 @@ def _binding(facts: Facts) -> Finding:
     )
     variable = facts.ranks[0].local_rank_variable
     evidence = [*holders, f"local rank from {variable or 'no known variable'}"]
-    refusal = facts.library.gpu_unavailable
+    # A GPU that no process can use has a finding of its own, and says nothing about binding.
+    explained = any(gpu.error == facts.library.gpu_unavailable for gpu in facts.gpus)
+    refusal = "" if explained else facts.library.gpu_unavailable
     if refusal:
         evidence.append(refusal)
     if not facts.ranks_share_a_gpu():

@@ -128,7 +128,8 @@ class Job:
             *whole, rest = pending.split(b"\n")
             pending[:] = rest
             for line in whole:
-                self._take(line.decode(errors="replace"), lines)
+                # Open MPI 5 ends its warnings with a NUL.
+                self._take(line.replace(b"\0", b"").decode(errors="replace"), lines)
         return bool(ready)
 
     def _take(self, line: str, lines: deque[str]) -> None:
