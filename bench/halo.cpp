@@ -108,10 +108,10 @@ bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precis
       .weak_scaling = !variant.strong,
       .definition = fmt::format(
           "7-point heat diffusion over 3 arrays; {}^3 cells {}; {} boundaries; exchange along "
-          "[{}]; spacing {}; checked against a decaying mode at least every {} steps",
+          "[{}]; spacing {}, {}, {}; checked against a decaying mode at least every {} steps",
           variant.edge, variant.strong ? "in all" : "per rank",
-          variant.periodic ? "periodic" : "fixed", variant.exchanged_axes,
-          fmt::join(problem.spacing, ", "), halo::DecayingMode::kMostSteps),
+          variant.periodic ? "periodic" : "fixed", variant.exchanged_axes, problem.spacing[0],
+          problem.spacing[1], problem.spacing[2], halo::DecayingMode::kMostSteps),
       .make = [=](bench::Context& context) {
         return std::make_unique<HaloTrial>(problem, decomposition, settings, context.transport());
       }};

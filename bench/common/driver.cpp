@@ -28,6 +28,13 @@ void initialize_benchmark(const Options& options, char* program, bool reports) {
     throw InputError("random interleaving is not supported: one case holds the memory at a time");
   }
   std::vector<std::string> flags = options.benchmark_flags;
+  for (std::string& flag : flags) {
+    // Google Benchmark 1.7 refuses the unit that later releases warn about the lack of.
+    if (!flag.starts_with("--benchmark_min_time=")) continue;
+    if (flag.ends_with('s')) flag.pop_back();
+    const bool old = std::string_view(FLOPWISE_BENCHMARK_VERSION).starts_with("1.7.");
+    if (!old && !flag.ends_with('x')) flag += 's';
+  }
   if (!reports) flags.emplace_back("--benchmark_out=");
   std::vector<char*> arguments{program};
   for (std::string& flag : flags) arguments.push_back(flag.data());

@@ -3,7 +3,8 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <new>
+#include <stdexcept>
+#include <string>
 
 #include "core/portable.hpp"
 
@@ -15,7 +16,9 @@ void* allocate_aligned(std::size_t bytes) {
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : kLeast;
   bytes = round_up(std::max(bytes, kLeast), alignment);
   void* memory = std::aligned_alloc(alignment, bytes);
-  if (memory == nullptr) throw std::bad_alloc();
+  if (memory == nullptr) {
+    throw std::runtime_error("out of host memory, allocating " + std::to_string(bytes) + " bytes");
+  }
   // Only advice: where it is refused, small pages work too.
   if (alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
   return memory;

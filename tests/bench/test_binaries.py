@@ -1,0 +1,106 @@
+"""The bench binaries on their own, as docs/bench-binaries.md describes them."""
+
+import json
+import subprocess
+
+import pytest
+
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n"]
+BRIEF = ["--benchmark_min_time=0.002", "--benchmark_repetitions=2"]
+
+
+@pytest.fixture
+def halo(bin_dir):
+    return str(bin_dir / "flopwise-bench-halo")
+
+
+@pytest.fixture
+def launch(flopwise_env):
+    def run(*command, **variables):
+        return subprocess.run(
+            command,
+            env={**flopwise_env, **variables},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+
+    return run
+
+
+def refuse_constant(name):
+    raise AssertionError(f"{name} is not JSON")
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_benchmark_out_is_strict_json_from_rank_zero_alone(launch, halo, tmp_path, ranks):
+    out = tmp_path / "out.json"
+    flags = [
+        *BRIEF,
+        "--benchmark_filter=halo/128/fp32/.pu/ranks:./manual",
+        f"--benchmark_out={out}",
+    ]
+    done = launch(*MPIRUN, str(ranks), halo, *flags, CUDA_VISIBLE_DEVICES="")
+    assert done.returncode == 0, done.stderr
+    rows = json.loads(out.read_text(), parse_constant=refuse_constant)["benchmarks"]
+    *measured, skipped = rows
+    assert [row["run_type"] for row in measured] == ["iteration"] * 2 + ["aggregate"] * 4
+    for row in measured[:2]:
+        assert 0 < row["check_error"] <= row["check_limit"]
+        cells = row["items_per_second"] * row["real_time"] * 1e-6
+        assert cells == pytest.approx(ranks * 128**3)
+        assert row["process_grid"] == f"1x1x{ranks}"
+        assert row["transport"] == ("local" if ranks == 1 else "host")
+    assert skipped["skipped"] is True
+    assert "GPU" in skipped["skip_message"] or "CUDA" in skipped["skip_message"]
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 8, 12, 64])
+@pytest.mark.parametrize("kernel", ["halo", "ceiling"])
+def test_every_baseline_is_a_case(launch, bin_dir, kernel, ranks):
+    done = launch(bin_dir / f"flopwise-bench-{kernel}", "--list", "--ranks", str(ranks))
+    cases = json.loads(done.stdout)["cases"]
+    names = {case["name"] for case in cases}
+    assert len(names) == len(cases) > 0
+    assert {case["baseline"] for case in cases} <= names | {""}
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--transport", "pigeon"], "unknown transport 'pigeon'"),
+        (["--suite", "huge"], "smoke|quick|full"),
+        (["--case", "halo/7/fp32/cpu/ranks:1"], "there is no case"),
+        (["--threads", "0"], "--threads"),
+        (["--ranks", "2"], "2 ranks were asked for, but MPI counts 1"),
+        (["--benchmark_filter=nothing"], "no case matches"),
+        (["--benchmark_colour=red"], "--benchmark_colour"),
+    ],
+)
+def test_bad_usage_names_its_cause(launch, halo, flags, cause):
+    done = launch(halo, *flags)
+    assert done.returncode == 2
+    assert cause in done.stderr
+
+
+def test_one_failing_rank_ends_the_job_with_its_message(launch, halo):
+    # Only rank 1 is too short of address space to allocate its block.
+    script = '[ "$OMPI_COMM_WORLD_RANK" = 1 ] && ulimit -v 3000000; exec "$@"'
+    case = "halo/512/fp64/cpu/ranks:2"
+    done = launch(*MPIRUN, "2", "sh", "-c", script, "sh", halo, "--threads", "1", "--case", case)
+    assert done.returncode == 1
+    assert f"flopwise: rank 1: {case}: out of host memory" in done.stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("transport", ["staged", "mpi", "ipc", "nccl"])
+def test_a_transport_is_used_or_refused_but_never_swapped(launch, halo, transport):
+    flags = ["--stream", "--case", "halo/128/fp32/gpu/ranks:2", "--transport", transport]
+    done = launch(*MPIRUN, "2", halo, *BRIEF, *flags)
+    if done.returncode == 0:
+        assert f'"transport":"{transport}"' in done.stdout
+    else:
+        assert done.returncode == 2
+        assert f"transport {transport} cannot work here: " in done.stderr
