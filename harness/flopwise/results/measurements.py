@@ -73,7 +73,8 @@ def _measurement(
         items_per_second=statistics.median(rates),
         low=min(rates),
         high=max(rates),
-        seconds=statistics.median(map(seconds_of, samples)),
+        # Between two middle samples this, unlike the plain median, agrees with the throughput.
+        seconds=1 / statistics.median(1 / seconds_of(row) for row in samples),
         ceiling=workload.get("ceiling", ""),
         ceiling_fraction=figures.get("ceiling_fraction"),
         check_error=max(row["check_error"] for row in samples),
