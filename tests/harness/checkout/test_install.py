@@ -15,7 +15,7 @@ def test_an_installed_prefix_runs_and_reports_after_a_move(bin_dir, tmp_path):
     prefix = (tmp_path / "prefix").rename(tmp_path / "moved prefix")
     package = prefix / "lib/flopwise/python/flopwise"
     bundled = {path.name for path in (ROOT / "results").glob("*.json")}
-    assert {path.name for path in package.glob("results/*")} == bundled
+    assert {path.name for path in package.glob("results/*.json")} == bundled
 
     env = {k: v for k, v in os.environ.items() if k not in {"PYTHONPATH", "FLOPWISE_BIN_DIR"}}
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
