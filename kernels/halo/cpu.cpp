@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <type_traits>
 
 #include "core/check.hpp"
 #include "core/cpu.hpp"
@@ -21,7 +22,7 @@ namespace {
 
 constexpr int kPlanes = 2;
 constexpr int kLineBytes = 64;
-constexpr int kPrefetchBytes = 1024;
+constexpr int kPrefetchBytes = 512;
 
 // Calls `visit(y, z, planes)` for row y of the planes from z on. A row always goes to the same
 // thread, which therefore works on the memory that it first touched.
@@ -30,10 +31,11 @@ void for_own_row_groups(const Shape& shape, Visit&& visit) {
   const std::int64_t groups = std::int64_t{shape.ny} * ceil_div(shape.nz, kPlanes);
   const std::int64_t first = groups * omp_get_thread_num() / omp_get_num_threads();
   const std::int64_t end = groups * (omp_get_thread_num() + 1) / omp_get_num_threads();
-  // A pass touches a strip of four planes of T and two of Ci. That may take half the cache.
+  // A pass touches a strip of four planes of T and two of Ci. That may take half the cache,
+  // but no more than pays: a virtual machine sees a cache that it shares with others.
   const CpuInfo& host = cpu::describe();
   const std::size_t strip_bytes =
-      std::max<std::size_t>(host.cache_bytes / host.cores / 12, 32 << 10);
+      std::clamp<std::size_t>(host.cache_bytes / host.cores / 12, 32 << 10, 256 << 10);
   const std::int64_t strip = std::max<std::int64_t>(8, strip_bytes / (shape.pitch * sizeof(Real)));
   for (std::int64_t low = 0; low < shape.ny; low += strip) {
     const std::int64_t high = std::min<std::int64_t>(low + strip, shape.ny);
@@ -54,66 +56,67 @@ void for_own_rows(const Shape& shape, Visit&& visit) {
   });
 }
 
-template <class Real>
-struct Row {
+// Updates row y of `Planes` planes from z on, a cache line at a time. The planes share their loads
+// along z. At a row's ends the loads stray by one cell, into the next row or the buffer's margin.
+template <int Planes, bool Streaming, class Real>
+void update_rows(const StepInput<Real>& in, int y, int z, Real* next) {
   using Vector = Lanes<Real>;
-  static constexpr int kPerLine = kLineBytes / sizeof(Real);
+  constexpr std::ptrdiff_t kPerLine = kLineBytes / sizeof(Real);
+  constexpr std::ptrdiff_t kAhead = kPrefetchBytes / sizeof(Real);
+  static constexpr Real kLane[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const int nx = in.shape.nx;
+  const Stencil<Vector> stencil{{broadcast(in.stencil.weights[0]), broadcast(in.stencil.weights[1]),
+                                 broadcast(in.stencil.weights[2])}};
+  const Real* column[Planes + 2];
+  const Real* front[Planes];
+  const Real* back[Planes];
+  const Real* inverse_capacity[Planes];
+  Real* result[Planes];
+  column[0] = in.row_beside_z(y, z, 0);
+  column[Planes + 1] = in.row_beside_z(y, z + Planes - 1, 1);
+  for (int k = 0; k < Planes; ++k) {
+    const std::int64_t start = in.shape.index(0, y, z + k);
+    column[k + 1] = in.temperature + start;
+    front[k] = in.row_beside_y(y, z + k, 0);
+    back[k] = in.row_beside_y(y, z + k, 1);
+    inverse_capacity[k] = in.inverse_capacity + start;
+    result[k] = next + start;
+  }
 
-  Row(const StepInput<Real>& in, int y, int z, Real* next)
-      : nx(in.shape.nx),
-        centre(in.temperature + in.shape.index(0, y, z)),
-        inverse_capacity(in.inverse_capacity + in.shape.index(0, y, z)),
-        beside{in.row_beside_y(y, z, 0), in.row_beside_y(y, z, 1), in.row_beside_z(y, z, 0),
-               in.row_beside_z(y, z, 1)},
-        before(*in.cell_beside_x(0, y, z, 0)),
-        after(*in.cell_beside_x(nx - 1, y, z, 1)),
-        result(next + in.shape.index(0, y, z)) {}
-
-  // At a row's ends the loads stray by one cell, into a neighbouring row or the buffer's margin.
-  template <bool Streaming, bool AtEnd>
-  FLOPWISE_HD void update_line(const Stencil<Vector>& stencil, int first_x) const {
-    if constexpr (Streaming) {
-      __builtin_prefetch(beside[3] + first_x + kPrefetchBytes / sizeof(Real));
-      __builtin_prefetch(inverse_capacity + first_x + kPrefetchBytes / sizeof(Real));
+  const auto update_line = [&](std::ptrdiff_t first_x, auto at_end) __attribute__((always_inline)) {
+    for (int k = 0; k < Planes && Streaming; ++k) {
+      // The lowest plane is in the cache already. Those above it are first read through `back`.
+      __builtin_prefetch((k + 1 < Planes ? back[k + 1] : column[k + 2]) + first_x + kAhead);
+      __builtin_prefetch(inverse_capacity[k] + first_x + kAhead);
     }
-#pragma GCC unroll 4
-    for (int offset = 0; offset < kPerLine; offset += kLanes<Real>) {
-      const std::ptrdiff_t x = first_x + offset;
-      Vector left = load(centre + x - 1);
-      Vector right = load(centre + x + 1);
-      if constexpr (AtEnd) {
-        static constexpr Real kCount[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-        left = load(kCount) == static_cast<Real>(-x) ? broadcast(before) : left;
-        right = load(kCount) == static_cast<Real>(nx - 1 - x) ? broadcast(after) : right;
+    Vector values[Planes][kPerLine / kLanes<Real>];
+    for (int part = 0; part < kPerLine / kLanes<Real>; ++part) {
+      const std::ptrdiff_t x = first_x + part * kLanes<Real>;
+      for (int k = 0; k < Planes; ++k) {
+        Vector left = load(column[k + 1] + x - 1);
+        Vector right = load(column[k + 1] + x + 1);
+        if constexpr (at_end) {
+          const Vector before = broadcast(*in.cell_beside_x(0, y, z + k, 0));
+          const Vector after = broadcast(*in.cell_beside_x(nx - 1, y, z + k, 1));
+          left = load(kLane) == static_cast<Real>(-x) ? before : left;
+          right = load(kLane) == static_cast<Real>(nx - 1 - x) ? after : right;
+        }
+        values[k][part] = stencil(load(column[k + 1] + x), load(inverse_capacity[k] + x),
+                                  left + right, load(front[k] + x) + load(back[k] + x),
+                                  load(column[k] + x) + load(column[k + 2] + x));
       }
-      const Vector value = stencil(load(centre + x), load(inverse_capacity + x), left + right,
-                                   load(beside[0] + x) + load(beside[1] + x),
-                                   load(beside[2] + x) + load(beside[3] + x));
-      Streaming ? stream(result + x, value) : store(result + x, value);
     }
-  }
-
-  int nx;
-  const Real* centre;
-  const Real* inverse_capacity;
-  const Real* beside[4];
-  Real before;
-  Real after;
-  Real* result;
-};
-
-template <bool Streaming, class Real, class... Rows>
-FLOPWISE_HD void update_rows(const StepInput<Real>& in, const Rows&... rows) {
-  constexpr int kPerLine = Row<Real>::kPerLine;
-  const Real* weights = in.stencil.weights;
-  const Stencil<Lanes<Real>> stencil{
-      {broadcast(weights[0]), broadcast(weights[1]), broadcast(weights[2])}};
-  const int last = (in.shape.nx - 1) / kPerLine * kPerLine;
-  if (last > 0) (rows.template update_line<Streaming, true>(stencil, 0), ...);
-  for (int x = kPerLine; x < last; x += kPerLine) {
-    (rows.template update_line<Streaming, false>(stencil, x), ...);
-  }
-  (rows.template update_line<Streaming, true>(stencil, last), ...);
+    for (int k = 0; k < Planes; ++k) {
+      for (int part = 0; part < kPerLine / kLanes<Real>; ++part) {
+        Real* const to = result[k] + first_x + part * kLanes<Real>;
+        Streaming ? stream(to, values[k][part]) : store(to, values[k][part]);
+      }
+    }
+  };
+  const std::ptrdiff_t last = (nx - 1) / kPerLine * kPerLine;
+  if (last > 0) update_line(0, std::true_type{});
+  for (std::ptrdiff_t x = kPerLine; x < last; x += kPerLine) update_line(x, std::false_type{});
+  update_line(last, std::true_type{});
 }
 
 template <bool Streaming, class Real>
@@ -121,12 +124,8 @@ void update_block(const StepInput<Real>& in, Real* next) {
 #pragma omp parallel
   {
     for_own_row_groups<Real>(in.shape, [&](int y, int z, int planes) {
-      const Row<Real> lower(in, y, z, next);
-      if (planes == kPlanes) {
-        update_rows<Streaming>(in, lower, Row<Real>(in, y, z + 1, next));
-      } else {
-        update_rows<Streaming>(in, lower);
-      }
+      if (planes == kPlanes) return update_rows<kPlanes, Streaming>(in, y, z, next);
+      for (int k = 0; k < planes; ++k) update_rows<1, Streaming>(in, y, z + k, next);
     });
     stream_fence();
   }
@@ -156,10 +155,10 @@ class CpuDevice {
     std::size_t size_;
   };
 
-  // Arrays start a third of a page apart. A load whose address matches a recent store's in the
+  // Arrays start 11 cache lines apart. A load whose address matches a recent store's in the
   // low 12 bits waits for it, which would stall every cell.
   Buffer allocate(std::size_t size) {
-    return Buffer(size, allocations_++ % 3 * 21 * Row<Real>::kPerLine);
+    return Buffer(size, allocations_++ % 3 * 11 * kLineBytes / sizeof(Real));
   }
 
   // Work is done when it is called for, so there is nothing to order.
