@@ -53,6 +53,7 @@ class Context {
   const comm::Communicator& ranks;
   const Backend backend;
   const Precision precision;
+  std::vector<int> devices;  // As --device gave them, for a case that drives several GPUs.
 
  private:
   comm::TransportKind kind_;
@@ -65,6 +66,8 @@ struct Work {
   double items = 0;
   double bytes = 0;  // Needed with the triad ceiling.
   double flops = 0;  // Needed with the fma ceiling.
+  // Other figures of the run. They go into its row as they are.
+  std::vector<std::pair<std::string, double>> figures = {};
 };
 
 // A case that has been set up. The loop calls each member on every rank, so they may be collective.
@@ -97,9 +100,11 @@ struct Footprint {
 };
 
 struct Case {
+  std::string kernel = {};  // In its name, where that is not the binary's own.
   std::string workload;
   Precision precision = Precision::fp64;
   Backend backend = Backend::cpu;
+  bool hybrid = false;  // CPU cores work beside the GPU backend, and the name says so.
   std::vector<std::string> options = {};  // "key:value", at the end of the name.
   // Adds transport:<name> to the name, and skips the case where that transport does not work.
   std::optional<comm::TransportKind> transport = {};
@@ -109,8 +114,10 @@ struct Case {
   bool weak_scaling = false;  // Whether the work grows with the ranks.
   // Everything that decides the work and its error limit. Results compare only if it is the same.
   std::string definition;
-  // The options of a case that does the same without communication, if there is one.
+  // The options of a case that does the same without communication or a task runtime, if any.
   std::optional<std::vector<std::string>> baseline = {};
+  // The harness runs only cases with the same label in one process.
+  std::string process = {};
   // Timed runs are a multiple of this long, for work that comes round every so many iterations.
   std::int64_t iteration_multiple = 1;
   Footprint footprint = {};

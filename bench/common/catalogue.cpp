@@ -12,9 +12,10 @@ namespace flopwise::bench {
 namespace {
 
 std::string case_name(const Kernel& kernel, const Case& spec, int ranks,
-                      const std::vector<std::string>& options) {
-  std::string name = fmt::format("{}/{}/{}/{}/ranks:{}", kernel.name, spec.workload,
-                                 name_of(spec.precision), name_of(spec.backend), ranks);
+                      const std::vector<std::string>& options, bool hybrid = false) {
+  std::string name = fmt::format(
+      "{}/{}/{}/{}/ranks:{}", spec.kernel.empty() ? kernel.name : spec.kernel, spec.workload,
+      name_of(spec.precision), hybrid ? "hybrid" : name_of(spec.backend), ranks);
   for (const std::string& option : options) name += "/" + option;
   return name;
 }
@@ -31,7 +32,7 @@ std::vector<NamedCase> select_cases(const Kernel& kernel, int ranks, Suite suite
   std::vector<NamedCase> selected;
   std::set<std::string> known;
   for (const Case& spec : kernel.cases(ranks)) {
-    std::string name = case_name(kernel, spec, ranks, spec.options);
+    std::string name = case_name(kernel, spec, ranks, spec.options, spec.hybrid);
     if (spec.transport) name += fmt::format("/transport:{}", name_of(*spec.transport));
     if (!known.insert(name).second) throw std::logic_error("two cases are named " + name);
     if (spec.suite > suite || (!names.empty() && std::ranges::count(names, name) == 0)) continue;

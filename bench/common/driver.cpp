@@ -50,7 +50,8 @@ class Schedule {
       : world_(world), announces_(options.stream && world.ranks().rank() == 0) {
     for (NamedCase& spec :
          select_cases(kernel, world.ranks().size(), options.suite, options.cases)) {
-      Measurement& added = measurements_.emplace_back(std::move(spec), world, options.transport);
+      Measurement& added = measurements_.emplace_back(std::move(spec), world, options.transport,
+                                                      options.world.devices);
       benchmark::RegisterBenchmark(
           added.spec().name.c_str(),
           [this, &added](benchmark::State& state) { repeat(added, state); })

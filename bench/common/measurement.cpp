@@ -106,6 +106,7 @@ void Measurement::set_up() {
   context_ =
       std::make_unique<Context>(world_, spec_.backend, spec_.precision,
                                 spec_.transport.value_or(transport_), spec_.transport.has_value());
+  context_->devices = devices_;
   trial_ = spec_.make(*context_);
   const double setup_seconds = world_.ranks().max(stopwatch.seconds());
   warm_up();
@@ -155,6 +156,7 @@ void Measurement::measure(benchmark::State& state) {
   state.counters["items_per_second"] = work.items * per_second;
   if (work.bytes > 0) state.counters["bytes_per_second"] = work.bytes * per_second;
   if (work.flops > 0) state.counters["flops_per_second"] = work.flops * per_second;
+  for (const auto& [name, value] : work.figures) state.counters[name] = value;
   state.counters["check_error"] = check.error;
   state.counters["check_limit"] = check.limit;
 }

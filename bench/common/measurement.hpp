@@ -26,8 +26,12 @@ struct Outcome {
 class Measurement {
  public:
   // `transport` is the one that the user asked for. It must work, where a case's own may not.
-  Measurement(NamedCase spec, const comm::World& world, comm::TransportKind transport)
-      : spec_(std::move(spec)), world_(world), transport_(transport) {}
+  Measurement(NamedCase spec, const comm::World& world, comm::TransportKind transport,
+              std::vector<int> devices = {})
+      : spec_(std::move(spec)),
+        world_(world),
+        transport_(transport),
+        devices_(std::move(devices)) {}
 
   const NamedCase& spec() const { return spec_; }
   const Outcome& outcome() const { return outcome_; }
@@ -50,6 +54,7 @@ class Measurement {
   NamedCase spec_;
   const comm::World& world_;
   comm::TransportKind transport_;
+  std::vector<int> devices_;
   std::unique_ptr<Context> context_;
   std::unique_ptr<Trial> trial_;
   Outcome outcome_;

@@ -174,6 +174,7 @@ void print_cases(const Kernel& kernel, const std::vector<NamedCase>& cases) {
                     {"definition", spec.definition},
                     {"definition_hash", stable_hash(spec.definition)},
                     {"revision", kernel.revision}});
+    if (!spec.process.empty()) list.back()["process"] = spec.process;
   }
   std::cout << text_of({{"kernel", kernel.name}, {"cases", list}}) << "\n";
 }
