@@ -118,17 +118,15 @@ class AvalancheTrial final : public bench::Trial {
   }
 
  private:
-  // The largest of the first events, from the side and near the foil, for the report to draw.
+  // A large avalanche, from the side and near the foil, for the report to draw.
   void add_picture(Fields& fields) {
-    std::vector<Tally> first = tracker_->tallies();
-    first.resize(32);
-    const auto event = std::ranges::max_element(first, {}, &Tally::made) - first.begin();
     std::vector<double> x_um, z_um, ends;
-    for (const Particle& e : trace_event(*tracker_, event, 0.04)) {
-      if (e.z > 80) continue;
+    for (const Particle& e : trace_largest(*tracker_, 64, 0.04)) {
+      const bool ended = static_cast<Fate>(e.outcome) != Fate::paused;
+      if (e.z > 80 && !ended) continue;
       x_um.push_back(std::round(10 * e.x) / 10);
       z_um.push_back(std::round(10 * e.z) / 10);
-      if (static_cast<Fate>(e.outcome) != Fate::paused) ends.push_back(double(x_um.size()));
+      if (ended) ends.push_back(double(x_um.size()));
     }
     fields.emplace_back("track_x_um", x_um);
     fields.emplace_back("track_z_um", z_um);
@@ -210,27 +208,25 @@ constexpr const char* kGemGas = "ar:80,co2:20";
 
 std::vector<bench::Case> cases_for(const Flags& flags, int ranks) {
   constexpr Gap kThinGap{40, 50};
-  constexpr Size kSmoke{100, Suite::smoke, true};
   constexpr Size kQuick{1000, Suite::quick};
-  constexpr Size kQuickOnRanks{1000, Suite::quick, true};
   constexpr Size kFilled{1'000'000, Suite::quick};
   constexpr Size kFilledOnRanks{1'000'000, Suite::quick, true};
   std::vector<bench::Case> cases;
   if (!flags.gas.empty()) {
     const Gas gas = flags.mixed();
     add_cases(cases, ranks, {workload_name(gas.spec), {gas, kThinGap}},
-              {kSmoke, kQuickOnRanks, kFilledOnRanks});
+              {{100, Suite::smoke, true}, {1000, Suite::quick, true}, kFilledOnRanks});
     return cases;
   }
   if (!flags.cross_sections.empty() || flags.penning != 0) {
     throw InputError("--cross-sections and --penning need --gas, to name the species");
   }
-  add_cases(cases, ranks, {"argon", {mix("ar"), kThinGap}}, {kSmoke, kQuick, kFilledOnRanks});
+  add_cases(cases, ranks, {"argon", {mix("ar"), kThinGap}},
+            {{1000, Suite::smoke, true}, kFilledOnRanks});
   add_cases(cases, ranks, {"reid", {mix("reid"), Gap{12 / kTdPerKvPerCm, 500}}}, {kQuick});
-  add_cases(cases, ranks, {"gap", {mix("ar:70,co2:30"), Gap{40, 100}}},
-            {kQuickOnRanks, {10'000}, kFilled});
+  add_cases(cases, ranks, {"gap", {mix("ar:70,co2:30"), Gap{40, 100}}}, {kQuick, kFilled});
   add_cases(cases, ranks, {"gem", {mix(kGemGas), Gem{}}},
-            {{1}, {10}, {100}, kQuick, {10'000}, {100'000}, kFilledOnRanks});
+            {{1, Suite::quick}, {100, Suite::quick}, kQuick, {10'000}, kFilled});
   return cases;
 }
 

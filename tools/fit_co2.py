@@ -233,7 +233,7 @@ def track(parameters: Array, points: Sequence[Point], binary: Path) -> Array:
         for point in points:
             gas = ",".join(f"{name}:{percent:g}" for name, percent in point.percent.items())
             field_td = 1e26 * point.field_kv_per_cm / DENSITY_PER_M3
-            command = [str(binary), "eval", "swarm", "--precision", "fp32", "--gas", gas]
+            command = [str(binary.resolve()), "eval", "swarm", "--precision", "fp32", "--gas", gas]
             command += ["--field-td", str(field_td), "--cross-sections", str(path)]
             output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
             result = json.loads(output.splitlines()[-1].removeprefix("@flopwise "))["result"]

@@ -106,7 +106,13 @@ def main() -> int:
     arguments = parser.parse_args()
 
     def evaluate(trial: Trial) -> Result:
-        command = [arguments.binary, "eval", *trial.command.split(), "--backend", arguments.backend]
+        command = [
+            arguments.binary.resolve(),
+            "eval",
+            *trial.command.split(),
+            "--backend",
+            arguments.backend,
+        ]
         output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
         return dict(json.loads(output.splitlines()[-1].removeprefix("@flopwise "))["result"])
 

@@ -60,7 +60,10 @@ using Wide = Lanes<std::uint64_t>;
 
 // Ignores the upper half of each lane, and leaves rubbish in that of `low`.
 FLOPWISE_HD Product<Wide> multiply(Wide words, std::uint32_t factor) {
-#ifdef FLOPWISE_X86
+#if defined(__AVX512F__)
+  // The masked form, because GCC 12 warns about the plain one's own header.
+  const auto product = Wide(_mm512_maskz_mul_epu32(0xff, __m512i(words), __m512i(Wide{} + factor)));
+#elif defined(FLOPWISE_X86)
   using Native = Lanes<long long>;
   const auto product = Wide(FLOPWISE_X86(mul_epu32)(Native(words), Native(Wide{} + factor)));
 #else

@@ -120,9 +120,9 @@ class Worker {
   [[gnu::noinline]] void start(std::uint32_t event) {
     if (batch_.resumed.empty())
       waiting_.push_back(primary(batch_.first_event + event, event, scene_));
-    for (const Particle& e :
-         std::ranges::equal_range(batch_.resumed, event, {}, &Particle::event)) {
-      waiting_.push_back(converted<Real>(e));
+    auto next = std::ranges::lower_bound(batch_.resumed, event, {}, &Particle::event);
+    for (; next != batch_.resumed.end() && next->event == event; ++next) {
+      waiting_.push_back(converted<Real>(*next));
     }
     tallies_[event] = {};
     for (Single<Real>& e : waiting_) tally_start(e, tallies_[event]);

@@ -17,19 +17,7 @@ struct Vector {
   static constexpr int kWidth = kLanes<Real>;
   static constexpr BitsOf<Real> kSignBit = BitsOf<Real>{1} << (8 * sizeof(Real) - 1);
 
-  static FLOPWISE_HD Value sqrt(Value x) {
-#ifdef FLOPWISE_X86
-    if constexpr (sizeof(Real) == 4) {
-      return FLOPWISE_X86(sqrt_ps)(x);
-    } else {
-      return FLOPWISE_X86(sqrt_pd)(x);
-    }
-#else
-    for (int i = 0; i < kWidth; ++i) x[i] = std::sqrt(x[i]);
-    return x;
-#endif
-  }
-
+  static FLOPWISE_HD Value sqrt(Value x) { return square_root(x); }
   static FLOPWISE_HD Value divide(Value x, Value y) { return x / y; }
   static FLOPWISE_HD Value minus_log(Value x) { return series_minus_log<Vector>(x); }
   static FLOPWISE_HD Circle<Value> circle(Value turn) { return series_circle<Vector>(turn); }
@@ -61,29 +49,39 @@ struct Vector {
     Value at[Count];
   };
 
+  // A gather instruction pays only with the widest vectors.
   template <int Count>
   static FLOPWISE_HD Rows<Count> fetch(const Row<Real, Count>* table, Word index) {
     Rows<Count> rows;
     for (int k = 0; k < Count; ++k) {
+#ifdef __AVX512F__
+      const auto offsets = __m512i(index * Count);
+      if constexpr (sizeof(Real) == 4) {
+        rows.at[k] = _mm512_mask_i32gather_ps(Value{}, 0xffff, offsets, table->at + k, 4);
+      } else {
+        rows.at[k] = _mm512_mask_i64gather_pd(Value{}, 0xff, offsets, table->at + k, 8);
+      }
+#else
       rows.at[k] = from_lanes<Value>([&](int lane) { return table[index[lane]].at[k]; });
+#endif
     }
     return rows;
   }
 
   static FLOPWISE_HD Word fetch(const std::uint32_t* table, Word index) {
-    return from_lanes<Word>([&](int lane) { return table[index[lane]]; });
-  }
-
-  static FLOPWISE_HD bool any(Word words) {
-#if defined(__AVX512F__)
-    return _mm512_test_epi32_mask(__m512i(words), __m512i(words)) != 0;
-#elif defined(__AVX2__)
-    return _mm256_testz_si256(__m256i(words), __m256i(words)) == 0;
+#ifdef __AVX512F__
+    if constexpr (sizeof(Real) == 4) {
+      return Word(_mm512_mask_i32gather_epi32(__m512i{}, 0xffff, __m512i(index), table, 4));
+    } else {
+      const __m256i words = _mm512_mask_i64gather_epi32(__m256i{}, 0xff, __m512i(index), table, 4);
+      return __builtin_convertvector(Lanes<std::uint32_t, kWidth>(words), Word);
+    }
 #else
-    const auto halves = Lanes<std::uint64_t>(words);
-    return (halves[0] | halves[1]) != 0;
+    return from_lanes<Word>([&](int lane) { return table[index[lane]]; });
 #endif
   }
+
+  static FLOPWISE_HD bool any(Word words) { return mask_bits(words != 0) != 0; }
 
  private:
   template <class Result, class Function>

@@ -112,19 +112,25 @@ Gain measure_gain(const Setup& setup, std::int64_t events, const Engine& engine,
   return counter.result(ranks);
 }
 
-std::vector<Particle> trace_event(Tracker& tracker, std::uint64_t event, double interval_ns) {
+std::vector<Particle> trace_largest(Tracker& tracker, std::size_t events, double interval_ns) {
   std::vector<Particle> points;
   std::vector<Particle> paused;
-  Batch batch{.first_event = event, .events = 1, .until_ticks = 0, .keep_ends = true};
+  std::vector<std::size_t> ionisations(events);
+  Batch batch{.events = events, .until_ticks = 0, .keep_ends = true};
   do {
     batch.resumed = paused;
     tracker.track(batch);
+    std::ranges::transform(tracker.tallies(), ionisations, ionisations.begin(), std::plus{},
+                           &Tally::ionisations);
     paused = tracker.take_ends();
+    std::ranges::sort(paused, {}, &Particle::event);
     points.insert(points.end(), paused.begin(), paused.end());
     std::erase_if(paused,
                   [](const Particle& e) { return static_cast<Fate>(e.outcome) != Fate::paused; });
     batch.until_ticks += interval_ns / kNsPerTick;
   } while (!paused.empty());
+  const auto largest = std::ranges::max_element(ionisations) - ionisations.begin();
+  std::erase_if(points, [&](const Particle& e) { return e.event != largest; });
   std::ranges::sort(points, {},
                     [](const Particle& e) { return std::tuple(e.id_high, e.id_low, e.step); });
   return points;

@@ -56,8 +56,9 @@ class GainCounter {
 Gain measure_gain(const Setup& setup, std::int64_t events, const Engine& engine,
                   const comm::Communicator& ranks = {}, const OnProgress& progress = {});
 
-// Every electron of one event, at its end and at every multiple of `interval_ns` before that, in
-// order of electron and then of time.
-std::vector<Particle> trace_event(Tracker& tracker, std::uint64_t event, double interval_ns);
+// Every electron of the largest of some events, at its end and at every multiple of `interval_ns`
+// before that, in order of electron and then of time. A pause takes a random number, so these are
+// not the avalanches that the same events give untraced.
+std::vector<Particle> trace_largest(Tracker& tracker, std::size_t events, double interval_ns);
 
 }  // namespace flopwise::avalanche

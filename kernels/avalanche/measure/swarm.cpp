@@ -17,11 +17,19 @@ namespace {
 // A slice lasts about as long as the field takes to supply the mean energy, which is the time in
 // which the swarm forgets its start.
 constexpr int kSettlingSlices = 8;
-constexpr int kMeasuredSlices = 24;
 constexpr std::size_t kFirstReplicas = 32;
 constexpr std::size_t kMostReplicasAtOnce = 256;
 constexpr double kLeastFieldTd = 0.01;
 constexpr double kGreatestFieldTd = 1e4;
+
+// The first bin of the tables must hold next to none of the swarm.
+constexpr double kLeastMeanEnergyEv = 20 * kLowestBinEv;
+
+struct Plan {
+  double slice_ticks;
+  int measured_slices;
+  std::size_t replica_electrons;
+};
 
 struct Snapshot {
   double energy_ev = 0;
@@ -32,8 +40,9 @@ struct Snapshot {
 
 class Replicas {
  public:
-  Replicas(Tracker& tracker, const SwarmOptions& options, std::size_t first, std::size_t count)
-      : tracker_(tracker), key_(options.seed), size_(options.replica_electrons), count_(count) {
+  Replicas(Tracker& tracker, std::uint64_t seed, std::size_t size, std::size_t first,
+           std::size_t count)
+      : tracker_(tracker), key_(seed), size_(size), count_(count) {
     // At rest, so that any field has to heat them.
     electrons_.resize(count * size_);
     for (std::size_t i = 0; i < electrons_.size(); ++i) {
@@ -112,14 +121,24 @@ class Replicas {
 
 // Every rank runs the same pilot, until it has fallen through kSettlingSlices times its mean
 // energy.
-double slice_ticks(Tracker& tracker, const SwarmOptions& options, double field_v_per_um) {
-  Replicas pilot(tracker, options, 0, 1);
+Plan plan_for(Tracker& tracker, const SwarmOptions& options, double field_v_per_um) {
+  Replicas pilot(tracker, options.seed, options.replica_electrons, 0, 1);
   for (double ticks = 0x1p-10;; ticks *= 1.125) {
-    pilot.advance_to(ticks);
+    const Tally tally = pilot.advance_to(ticks).front();
     const Snapshot now = pilot.snapshots().front();
-    if (field_v_per_um * now.depth_um >= kSettlingSlices * now.energy_ev)
-      return ticks / kSettlingSlices;
     if (options.progress) options.progress(0);
+    if (field_v_per_um * now.depth_um < kSettlingSlices * now.energy_ev) continue;
+    if (now.energy_ev < kLeastMeanEnergyEv) {
+      throw InputError(
+          fmt::format("at {:g} Td the electrons settle near {:.1g} eV, far below the gas's thermal "
+                      "energy, which is left out; raise the field",
+                      options.field_td, now.energy_ev));
+    }
+    const double slice = ticks / kSettlingSlices;
+    // Where slices are cheap, a sample well beyond the wanted error makes rare rates useful too.
+    const bool cheap = slice * double(tally.collisions) / tally.lifetime_ticks < 300;
+    return cheap ? Plan{slice, 24, options.replica_electrons}
+                 : Plan{slice, 12, options.replica_electrons / 2};
   }
 }
 
@@ -135,20 +154,20 @@ struct Sample {
   std::int64_t collisions = 0;
 };
 
-std::vector<Sample> run_replicas(Replicas& replicas, double slice, const OnProgress& progress) {
-  constexpr int kSlices = kSettlingSlices + kMeasuredSlices;
+std::vector<Sample> run_replicas(Replicas& replicas, const Plan& plan, const OnProgress& progress) {
+  const int slices = kSettlingSlices + plan.measured_slices;
   std::vector<Snapshot> before = replicas.snapshots();
   std::vector<Sample> samples(before.size());
-  const double duration = kMeasuredSlices * slice;
-  for (int done = 1; done <= kSlices && !samples.empty(); ++done) {
-    const std::vector<Tally> tallies = replicas.advance_to(done * slice);
+  const double duration = plan.measured_slices * plan.slice_ticks;
+  for (int done = 1; done <= slices && !samples.empty(); ++done) {
+    const std::vector<Tally> tallies = replicas.advance_to(done * plan.slice_ticks);
     const std::vector<Snapshot> after = replicas.snapshots();
     for (std::size_t i = 0; i < samples.size(); ++i) {
       Sample& sample = samples[i];
       sample.collisions += static_cast<std::int64_t>(tallies[i].collisions);
       if (done <= kSettlingSlices) continue;
-      const double lifetime = kMeasuredSlices * tallies[i].lifetime_ticks;
-      sample.energy_ev += after[i].energy_ev / kMeasuredSlices;
+      const double lifetime = plan.measured_slices * tallies[i].lifetime_ticks;
+      sample.energy_ev += after[i].energy_ev / plan.measured_slices;
       sample.flux_drift += tallies[i].descent_um / lifetime;
       sample.bulk_drift += (after[i].depth_um - before[i].depth_um) / duration;
       sample.transverse +=
@@ -158,7 +177,7 @@ std::vector<Sample> run_replicas(Replicas& replicas, double slice, const OnProgr
       sample.attachment += tallies[i].count(Fate::attached) / lifetime;
     }
     before = after;
-    progress(double(done) / kSlices);
+    progress(double(done) / slices);
   }
   return samples;
 }
@@ -198,6 +217,10 @@ double replicas_needed(const Swarm& swarm, std::size_t replicas, double relative
        {swarm.mean_energy_ev, swarm.flux_drift_m_per_s, swarm.bulk_drift_m_per_s}) {
     worst = std::max(worst, std::abs(e.error / e.value));
   }
+  for (const Estimate& e :
+       {swarm.transverse_diffusion_per_m_s, swarm.longitudinal_diffusion_per_m_s}) {
+    worst = std::max(worst, std::abs(e.error / e.value) / 5);
+  }
   return double(replicas) * std::pow(worst / relative_error, 2);
 }
 
@@ -214,7 +237,7 @@ Swarm measure_swarm(const Gas& gas, const SwarmOptions& options, const Engine& e
   if (modest.queue_slots == 0)
     modest.queue_slots = 8 * kMostReplicasAtOnce * options.replica_electrons;
   const auto tracker = make_tracker({gas, gap, options.seed}, modest);
-  const double slice = slice_ticks(*tracker, options, gap.field_kv_per_cm * kVPerUmPerKvPerCm);
+  const Plan plan = plan_for(*tracker, options, gap.field_kv_per_cm * kVPerUmPerKvPerCm);
 
   std::vector<Sample> samples;
   for (double needed = kFirstReplicas; needed > double(samples.size());) {
@@ -222,10 +245,11 @@ Swarm measure_swarm(const Gas& gas, const SwarmOptions& options, const Engine& e
         std::clamp<double>(1.1 * needed - double(samples.size()), 8.0,
                            samples.empty() ? kFirstReplicas : kMostReplicasAtOnce));
     const Share share(count, ranks);
-    Replicas replicas(*tracker, options, 1 + samples.size() + share.first, share.count);
+    Replicas replicas(*tracker, options.seed, plan.replica_electrons,
+                      1 + samples.size() + share.first, share.count);
     std::vector<Sample> mine;
     on_every_rank(ranks, [&] {
-      mine = run_replicas(replicas, slice, [&](double fraction) {
+      mine = run_replicas(replicas, plan, [&](double fraction) {
         const double goal = std::max(needed, double(samples.size() + count));
         if (options.progress)
           options.progress((double(samples.size()) + fraction * double(count)) / goal);

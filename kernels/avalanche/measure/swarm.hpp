@@ -10,7 +10,8 @@ namespace flopwise::avalanche {
 struct SwarmOptions {
   double field_td = 0;
   std::uint64_t seed = 1;
-  double relative_error = 0.003;  // Wanted in the energy and the drift velocities.
+  double relative_error =
+      0.003;  // Wanted in the energy and the drift, and 5 times it in diffusion.
   std::size_t replica_electrons = 1024;
   OnProgress progress = {};
 };

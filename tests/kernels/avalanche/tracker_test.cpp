@@ -161,6 +161,26 @@ TEST_P(Tracking, GivesThePublishedSwarms) {
   expect_row({"lucas-saelee-f1", 10, 4.969, 73200, 94700, 2.72e25, 2.93e25, 2.42e-17}, GetParam());
 }
 
+TEST_P(Tracking, TracesEachElectronOfOneEventToItsEnd) {
+  const auto points = trace_largest(*make_tracker(gap(), GetParam()), 20, 0.05);
+  int electrons = 0;
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    ASSERT_EQ(points[i].event, points[0].event);
+    if (static_cast<Fate>(points[i].outcome) == Fate::paused) {
+      ASSERT_EQ(points.at(i + 1).id_low, points[i].id_low);
+      ASSERT_LT((points[i + 1].t - points[i].t) * kNsPerTick, 0.0501);
+    } else {
+      ++electrons;
+    }
+  }
+  EXPECT_GT(electrons, 5);  // The mean is under 4.
+}
+
+TEST(Swarm, RefusesAFieldTooWeakForItsTables) {
+  const SwarmOptions options{.field_td = 0.01, .replica_electrons = 64};
+  EXPECT_THROW(measure_swarm(mix("lucas-saelee-f0"), options, {}), InputError);
+}
+
 TEST(Drift, Fp32HoldsItsVelocityForTenMicroseconds) {
   const Batch batch{.events = 16, .until_ticks = 1e4 / kNsPerTick};
   for (const Tally& tally :
