@@ -2,28 +2,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <limits>
-#include <numeric>
 
 #include "common/case.hpp"
 #include "core/error.hpp"
 #include "core/stopwatch.hpp"
 #include "pme/converge.hpp"
 #include "pme/expectation.hpp"
-#include "pme/water.hpp"
+#include "pme/workloads.hpp"
 
 namespace flopwise::bench {
 namespace {
 
 using pme::Output;
 using pme::Vec;
-using pme::Vec3;
+using pme::Workload;
 
 /// Evaluations between two sortings and list builds: 20 fs at the usual time step.
 constexpr int kUpkeepInterval = 10;
-constexpr std::uint64_t kWaterSeed = 1;
-constexpr double kWaterAtomsPerCubicAngstrom = 0.1;
 
 struct Flags {
   std::string system;
@@ -34,79 +30,8 @@ struct Flags {
   std::int64_t order = std::numeric_limits<std::int64_t>::min();
 };
 
-/// Atoms to time, made when the first case needs them.
-struct Workload {
-  std::string name;
-  std::string description;
-  int atoms = 0;
-  pme::Box box;
-  pme::Parameters parameters;
-  pme::Parameters openmm_parameters;
-  std::function<std::shared_ptr<const pme::System>()> make;
-};
-
-Workload water_workload(std::string name, int atoms, const Vec& edges,
-                        std::optional<Vec3<int>> grid) {
-  const int molecules = (atoms + 1) / 3;
-  const pme::Box box = pme::Box::rectangular(edges);
-  return {
-      std::move(name),
-      fmt::format("{} disordered TIP3P molecules, seed {}, in {:.2f} x {:.2f} x {:.2f} A",
-                  molecules, kWaterSeed, edges.x, edges.y, edges.z),
-      3 * molecules,
-      box,
-      pme::amber_parameters(box, grid),
-      pme::openmm_parameters(box, grid),
-      [=] {
-        return std::make_shared<const pme::System>(pme::make_water(molecules, edges, kWaterSeed));
-      }};
-}
-
-Workload cubic_water_workload(std::int64_t atoms) {
-  if (atoms < 500 || atoms > static_cast<std::int64_t>(pme::kMaxAtoms)) {
-    throw InputError(fmt::format("--water takes 500 to {} atoms, not {}", pme::kMaxAtoms, atoms));
-  }
-  const double edge = std::cbrt(static_cast<double>(atoms) / kWaterAtomsPerCubicAngstrom);
-  return water_workload(fmt::format("water{}", atoms), static_cast<int>(atoms), {edge, edge, edge},
-                        {});
-}
-
-/// FNV-1a over the system's words, so that a changed file is a changed definition.
-std::uint64_t fingerprint(const pme::System& system) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  const auto add = [&](auto word) {
-    hash = std::rotl((hash ^ std::bit_cast<std::uint64_t>(word)) * 0x100000001b3, 29);
-  };
-  const auto add_vector = [&](const Vec& v) {
-    std::ranges::for_each(std::array{v.x, v.y, v.z}, add);
-  };
-  std::ranges::for_each(std::array{system.box.a, system.box.b, system.box.c}, add_vector);
-  std::ranges::for_each(system.positions_angstrom, add_vector);
-  std::ranges::for_each(system.charges_e, add);
-  std::ranges::for_each(system.exclusions, add);
-  return hash;
-}
-
-Workload users_workload(const Flags& flags) {
-  const auto is_plain = [](unsigned char c) { return c > ' ' && c != '/' && c != ':'; };
-  if (flags.label.empty() || !std::ranges::all_of(flags.label, is_plain)) {
-    throw InputError("--label goes into case names: it cannot be empty, or hold a space, / or :");
-  }
-  const auto system = std::make_shared<const pme::System>(pme::read_system_file(flags.system));
-  pme::Parameters parameters = pme::amber_parameters(system->box);
-  if (!std::isnan(flags.tolerance)) {
-    pme::validate_tolerance(flags.tolerance, pme::least_tolerance(Precision::fp64));
-    parameters =
-        pme::parameters_for_error(*system, flags.tolerance * pme::typical_energy(*system), {}, 1);
-  }
-  return {flags.label,
-          fmt::format("a system of {} atoms, fingerprint {:016x}", system->atoms(),
-                      fingerprint(*system)),
-          system->atoms(),
-          system->box,
-          parameters,
-          pme::openmm_parameters(system->box),
-          [system] { return system; }};
+std::optional<double> given(double flag) {
+  return std::isnan(flag) ? std::nullopt : std::optional(flag);
 }
 
 /// What the cases of one workload and one choice of parameters share. The reference can take longer
@@ -164,6 +89,7 @@ class PmeTrial final : public Trial {
     Fields fields{{"atoms", std::int64_t{inputs_.system->atoms()}},
                   {"force_error", verdict_.force_error},
                   {"upkeep_interval", std::int64_t{kUpkeepInterval}},
+                  {"computed_pairs", ranks_.sum(holdings.pairs)},
                   {"rank_grid_bytes", most(holdings.grid_bytes)},
                   {"rank_pair_list_bytes", most(holdings.pair_list_bytes)},
                   {"rank_memory_bytes", most(holdings.all_bytes)}};
@@ -268,8 +194,11 @@ Case make_case(const Workload& workload, Variant variant, pme::Method method, Su
   result.make = [=](Context& context) -> std::unique_ptr<Trial> {
     try {
       pme::validate(parameters, workload.box, ranks);
+      if (workload.tolerance && !as_openmm) {
+        pme::validate_tolerance(*workload.tolerance, pme::least_tolerance(method.precision));
+      }
     } catch (const InputError& error) {
-      throw Unavailable(error.what());  // It suits one rank, so these are too many.
+      throw Unavailable(error.what());  // It does suit FP64 on one rank.
     }
     const Inputs& inputs = inputs_for(workload, parameters, context.ranks.rank());
     return std::make_unique<PmeTrial>(context, inputs, parameters, method, output);
@@ -308,12 +237,13 @@ std::vector<Case> list_cases(const Flags& flags, int ranks) {
   if (!flags.system.empty() && flags.water_atoms != 0) {
     throw InputError("give --system or --water, not both");
   }
-  if (flags.system.empty() && !std::isnan(flags.tolerance)) {
+  if (flags.system.empty() && given(flags.tolerance)) {
     throw InputError("--tolerance goes with --system");
   }
   if (!flags.system.empty() || flags.water_atoms != 0) {
-    const Workload own =
-        flags.system.empty() ? cubic_water_workload(flags.water_atoms) : users_workload(flags);
+    const Workload own = flags.system.empty()
+                             ? pme::water_cube(flags.water_atoms)
+                             : pme::users_system(flags.label, flags.system, given(flags.tolerance));
     list.add(own, plain, smoke, smoke);
     list.add(own, deterministic, full, full);
     list.add(own, dedicated, full, full);
@@ -321,14 +251,10 @@ std::vector<Case> list_cases(const Flags& flags, int ranks) {
     return list.cases;
   }
 
-  // The atom counts, boxes and grids of Amber's benchmarks, filled with water.
-  const Workload jac = water_workload("jac", 23'558, {62.23, 62.23, 62.23}, {{64, 64, 64}});
-  const Workload factorix =
-      water_workload("factorix", 90'906, {142.09, 83.34, 78.68}, {{144, 84, 80}});
-  const Workload cellulose =
-      water_workload("cellulose", 408'609, {259.23, 124.56, 123.50}, {{256, 128, 128}});
-  const Workload stmv =
-      water_workload("stmv", 1'067'095, {221.17, 223.20, 224.49}, {{224, 224, 240}});
+  const Workload jac = pme::jac();
+  const Workload factorix = pme::factorix();
+  const Workload cellulose = pme::cellulose();
+  const Workload stmv = pme::stmv();
   const std::optional<Suite> never;
   const auto alone = [&](Suite suite) { return ranks == 1 ? std::optional(suite) : never; };
 
@@ -350,7 +276,7 @@ Fields evaluate(const Flags& flags, const EvalRequest& request) {
   Context& context = request.context;
   const pme::System system = pme::read_system_file(flags.system);
   pme::Preferences preferences;
-  if (!std::isnan(flags.cutoff_angstrom)) preferences.cutoff_angstrom = flags.cutoff_angstrom;
+  preferences.cutoff_angstrom = given(flags.cutoff_angstrom);
   if (flags.order != Flags{}.order) {
     if (flags.order < pme::kMinOrder || flags.order > pme::kMaxOrder) {
       throw InputError(fmt::format("--order takes {} to {}, not {}", pme::kMinOrder, pme::kMaxOrder,
@@ -358,9 +284,8 @@ Fields evaluate(const Flags& flags, const EvalRequest& request) {
     }
     preferences.order = static_cast<int>(flags.order);
   }
-  const double tolerance = std::isnan(flags.tolerance)
-                               ? std::max(1e-6, pme::least_tolerance(context.precision))
-                               : flags.tolerance;
+  const double tolerance =
+      given(flags.tolerance).value_or(std::max(1e-6, pme::least_tolerance(context.precision)));
   const auto [energy, parameters, error_bound] =
       pme::converge_energy(system, tolerance, preferences, {context.backend, context.precision},
                            context.transport(), request.progress);

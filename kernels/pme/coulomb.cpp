@@ -48,7 +48,8 @@ Coulomb<Real> Coulomb<Real>::fit(const Parameters& parameters) {
     return (potential(t) - 2 * std::numbers::inv_sqrtpi_v<Wide> * gaussian) / r_squared;
   };
   return {static_cast<Real>(alpha), static_cast<Real>(cutoff_squared), stretch,
-          interpolate<Real, kDegree + 1>(potential), interpolate<Real, kDegree + 1>(force)};
+          interpolate<Real, kEnergyDegree + 1>(potential),
+          interpolate<Real, kForceDegree + 1>(force)};
 }
 
 template Coulomb<float> Coulomb<float>::fit(const Parameters&);

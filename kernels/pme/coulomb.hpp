@@ -21,19 +21,21 @@ struct Interaction {
 /// division or table.
 template <class Real>
 struct Coulomb {
-  static constexpr int kDegree = sizeof(Real) == 4 ? 12 : 20;
-  using Polynomial = std::array<Real, kDegree + 1>;
+  static constexpr int kForceDegree = sizeof(Real) == 4 ? 12 : 20;
+  /// In a crystal the errors in the force cancel, and those in the energy add up.
+  static constexpr int kEnergyDegree = kForceDegree + 2;
 
   Real alpha;
   Real cutoff_squared;
   Real stretch;  ///< The polynomials' variable is stretch·r² − 1, which runs from −1 to 1.
-  Polynomial energy;
-  Polynomial force;
+  std::array<Real, kEnergyDegree + 1> energy;
+  std::array<Real, kForceDegree + 1> force;
 
   static Coulomb fit(const Parameters& parameters);
 
-  template <class Value>
-  static FLOPWISE_HD Value evaluate(const Polynomial& c, const Value& t) {
+  template <std::size_t Terms, class Value>
+  static FLOPWISE_HD Value evaluate(const std::array<Real, Terms>& c, const Value& t) {
+    constexpr int kDegree = Terms - 1;
     Value value = c[kDegree] * t + c[kDegree - 1];
     FLOPWISE_UNROLL
     for (int k = kDegree - 2; k >= 0; --k) value = value * t + c[k];

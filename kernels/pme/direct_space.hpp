@@ -1,6 +1,7 @@
 // One rank's direct space, over any backend: sorting, the pair list, pairs and exclusions.
 #pragma once
 
+#include <numeric>
 #include <stdexcept>
 
 #include "pme/backends.hpp"
@@ -168,6 +169,11 @@ class DirectSpace {
     if (longest_list(device) > capacity_) throw std::runtime_error("a pair list has overflowed");
   }
 
+  std::int64_t listed_pairs(const Device& device) const {
+    const std::vector<int> sizes = device.download(sizes_);
+    return kClusterSize * std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0});
+  }
+
   std::size_t list_bytes() const { return entries_.size() * (sizeof(Entry) + 1); }
 
  private:
@@ -176,7 +182,7 @@ class DirectSpace {
 
   int own_columns() const { return columns_.rows_per_slab * columns_.bins.y; }
 
-  int longest_list(Device& device) const { return std::ranges::max(device.download(sizes_)); }
+  int longest_list(const Device& device) const { return std::ranges::max(device.download(sizes_)); }
 
   void copy_to_slots(Device& device) {
     device.for_each(count_, CopyToSlot<Real>{atoms_, binning_.order(), sorted_.data()});

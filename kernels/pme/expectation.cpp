@@ -11,19 +11,17 @@
 namespace flopwise::pme {
 namespace {
 
-constexpr double kFloatRoundoff = 0x1p-24;
-constexpr double kDoubleRoundoff = 0x1p-53;
+template <class Real>
+constexpr double kRoundoff = std::numeric_limits<Real>::epsilon() / 2;
 /// The estimates below are of the RMS error, or above it. A limit is this many of them.
 constexpr double kDeviations = 4;
 
-/// The error of a polynomial for the smooth part of a pair, relative to its value at r = 0: its
-/// rounding, and the first Chebyshev coefficient of a Gaussian that it drops. The smooth part
-/// averages Gaussians that are all wider than that one, which takes off more than three quarters.
-double polynomial_error(const Parameters& parameters, double unit_roundoff) {
-  const int degree =
-      unit_roundoff == kFloatRoundoff ? Coulomb<float>::kDegree : Coulomb<double>::kDegree;
+/// The error of a polynomial for the smooth part of a pair, relative to its value at r = 0. For a
+/// Gaussian it is the first Chebyshev coefficient that is dropped. The smooth part averages
+/// Gaussians that are all wider, which takes off three quarters of that or more.
+double truncation_error(const Parameters& parameters, int degree) {
   const double half = std::pow(parameters.alpha_per_angstrom * parameters.cutoff_angstrom, 2) / 2;
-  return 3 * unit_roundoff + std::exp(-half) * std::cyl_bessel_i(degree + 1, half) / 2;
+  return std::exp(-half) * std::cyl_bessel_i(degree + 1, half) / 2;
 }
 
 /// One atom at random from each of equal stretches of the system, or all of a small one.
@@ -71,25 +69,30 @@ Expectation::Expectation(const System& system, const Parameters& parameters)
     : atoms_(sample_atoms(system.atoms())),
       answer_(reference::smooth_pme(system, parameters, atoms_)) {
   for (const Vec& force : answer_.forces) rms_force_ += dot(force, force);
-  rms_force_ = std::sqrt(rms_force_ / static_cast<double>(atoms_.size()));
+  // In a perfect crystal the forces cancel, so the scale is at least 1% of one between neighbours.
+  const double spacing = std::cbrt(system.box.volume() / system.atoms());
+  rms_force_ = std::max(std::sqrt(rms_force_ / static_cast<double>(atoms_.size())),
+                        0.01 * system.sum_of_squared_charges() / system.atoms() / square(spacing));
   // An atom's force is some hundred terms, each rounded to half a step.
   fixed_point_allowance_ = kDeviations * 8 * kFixedStep * std::max(1.0, largest_charge(system));
 
   const reference::Neighbours neighbours(
-      system, parameters.cutoff_angstrom + cutoff_blur(system.box, kFloatRoundoff));
-  limits_ = {derive_limits(system, parameters, neighbours, kFloatRoundoff),
-             derive_limits(system, parameters, neighbours, kDoubleRoundoff)};
+      system, parameters.cutoff_angstrom + cutoff_blur(system.box, kRoundoff<float>));
+  limits_ = {derive_limits<float>(system, parameters, neighbours),
+             derive_limits<double>(system, parameters, neighbours)};
 }
 
+template <class Real>
 Expectation::Limits Expectation::derive_limits(const System& system, const Parameters& parameters,
-                                               const reference::Neighbours& neighbours,
-                                               double unit_roundoff) const {
+                                               const reference::Neighbours& neighbours) const {
+  const double unit_roundoff = kRoundoff<Real>;
   const std::vector<double>& q = system.charges_e;
   const ExcludedPartners partners(system);
   const double cutoff = parameters.cutoff_angstrom;
   const double alpha = parameters.alpha_per_angstrom;
   const double shift = position_error(system.box, unit_roundoff);
-  const double fit_error = polynomial_error(parameters, unit_roundoff);
+  const double rounding = 3 * unit_roundoff;
+  const double fit_error = rounding + truncation_error(parameters, Coulomb<Real>::kForceDegree);
   const double blur = cutoff_blur(system.box, unit_roundoff);
   const double energy_at_cutoff = std::erfc(alpha * cutoff) / cutoff;
   const double force_at_cutoff = (energy_at_cutoff + 2 * std::numbers::inv_sqrtpi * alpha *
@@ -110,10 +113,15 @@ Expectation::Limits Expectation::derive_limits(const System& system, const Param
   Limits limits;
   double charge_at_cutoff = 0;
   double work = 0;
-  for (const int i : atoms_) {
+  double pair_charge = 0;
+  limits.forces.resize(atoms_.size());
+#pragma omp parallel for schedule(dynamic, 64) reduction(+ : charge_at_cutoff, work, pair_charge)
+  for (std::size_t k = 0; k < atoms_.size(); ++k) {
+    const int i = atoms_[k];
     double variance = square(mesh_noise);
     double at_cutoff = 0;
     double field_squared = 0;
+    double charges_squared = 0;
     neighbours.around(i, false, [&](int j, const Vec& separation) {
       if (q[i] * q[j] == 0) return;
       const double r = norm(separation);
@@ -122,19 +130,25 @@ Expectation::Limits Expectation::derive_limits(const System& system, const Param
       variance += square(q[j]) * (6 * square(shift * std::max(bare, smooth)) +
                                   square(fit_error * smooth_gradient * r));
       field_squared += square(q[j] * bare * r);
+      charges_squared += square(q[j]);
       if (std::abs(r - cutoff) <= blur) at_cutoff += std::abs(q[j]);
     });
-    limits.forces.push_back(std::abs(q[i]) *
-                            (kDeviations * std::sqrt(variance) + at_cutoff * force_at_cutoff));
+    limits.forces[k] =
+        std::abs(q[i]) * (kDeviations * std::sqrt(variance) + at_cutoff * force_at_cutoff);
     charge_at_cutoff += std::abs(q[i]) * at_cutoff / 2;
     work += square(q[i] * shift) * field_squared;
+    pair_charge += std::abs(q[i]) * std::sqrt(charges_squared);
   }
 
-  // Rounding that leans one way adds up over the atoms. Misplaced atoms add in quadrature.
+  // Rounding that leans one way adds up over the atoms, and in a crystal so does the polynomial's
+  // error. Misplaced atoms add in quadrature.
   const double per_sample = system.atoms() / static_cast<double>(atoms_.size());
   const Energy& energy = answer_.energy;
   const double magnitude = std::abs(energy.self) + std::abs(energy.direct) + energy.reciprocal;
-  limits.energy = kDeviations * (fit_error * magnitude + std::sqrt(per_sample * work)) +
+  const double truncation = truncation_error(parameters, Coulomb<Real>::kEnergyDegree) *
+                            std::numbers::inv_sqrtpi * alpha * per_sample * pair_charge;
+  limits.energy = kTermsPerSum * kRoundoff<double> * magnitude +
+                  kDeviations * (rounding * magnitude + truncation + std::sqrt(per_sample * work)) +
                   per_sample * charge_at_cutoff * energy_at_cutoff;
   return limits;
 }
@@ -148,9 +162,7 @@ Verdict Expectation::judge(std::span<const Vec> forces, const std::optional<Ener
   const auto consider = [&](double error, double limit, double scale) {
     if (relative(error, limit) <= worst) return;
     worst = relative(error, limit);
-    // In a crystal the forces cancel, and the limit is then the only scale there is.
-    const double unit = std::max(std::abs(scale), limit);
-    verdict.check = {relative(error, unit), relative(limit, unit)};
+    verdict.check = {relative(error, scale), relative(limit, scale)};
   };
 
   double squares = 0;

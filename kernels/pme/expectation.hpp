@@ -37,8 +37,9 @@ class Expectation {
     std::vector<double> forces;
     double energy = 0;
   };
+  template <class Real>
   Limits derive_limits(const System& system, const Parameters& parameters,
-                       const reference::Neighbours& neighbours, double unit_roundoff) const;
+                       const reference::Neighbours& neighbours) const;
 
   std::vector<int> atoms_;
   reference::Answer answer_;

@@ -106,7 +106,7 @@ class Pipeline final : public Solver {
 
   Holdings holdings() const override {
     return {reciprocal_ ? reciprocal_->grid_bytes() : 0, direct_ ? direct_->list_bytes() : 0,
-            main_.allocated_bytes()};
+            main_.allocated_bytes(), direct_ ? direct_->listed_pairs(main_) : 0};
   }
 
  private:

@@ -56,8 +56,11 @@ Answer direct_space(const System& system, double alpha, double cutoff, std::span
   answer.energy.self = -alpha * inv_sqrtpi * system.sum_of_squared_charges();
   answer.energy.net_charge =
       -pi * std::pow(system.net_charge_e() / alpha, 2) / (2 * system.box.volume());
-  for (const int i : atoms) {
-    Vec force;
+  answer.forces.resize(atoms.size());
+#pragma omp parallel for schedule(dynamic, 64)
+  for (std::size_t n = 0; n < atoms.size(); ++n) {
+    const int i = atoms[n];
+    Vec& force = answer.forces[n];
     neighbours.around(i, false, [&](int j, const Vec& d) {
       const double r = norm(d);
       if (interacts(i, j)) force += q[i] * q[j] * (1 / (r * r * r) - smooth_force(alpha, r)) * d;
@@ -66,7 +69,6 @@ Answer direct_space(const System& system, double alpha, double cutoff, std::span
       const Vec d = nearest(i, j);
       force -= q[i] * q[j] * smooth_force(alpha, norm(d)) * d;
     }
-    answer.forces.push_back(force);
   }
   return answer;
 }
@@ -225,9 +227,12 @@ Answer smooth_pme(const System& system, const Parameters& parameters, std::span<
       direct_space(system, parameters.alpha_per_angstrom, parameters.cutoff_angstrom, atoms);
 
   std::vector<double> grid(static_cast<std::size_t>(parameters.grid_points()));
+#pragma omp parallel for
   for (int i = 0; i < system.atoms(); ++i) {
     for_points_of(system.positions_angstrom[i], box, parameters,
                   [&](std::size_t point, double weight, const Vec& /*gradient*/) {
+
+#pragma omp atomic
                     grid[point] += system.charges_e[i] * weight;
                   });
   }

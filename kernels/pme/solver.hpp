@@ -43,6 +43,7 @@ struct Holdings {
   std::size_t grid_bytes = 0;
   std::size_t pair_list_bytes = 0;
   std::size_t all_bytes = 0;
+  std::int64_t pairs = 0;  ///< Computed in each evaluation, inside the cutoff or not.
 };
 
 /// Every member is collective. The three that do the work may return before it is done.

@@ -59,6 +59,8 @@ struct alignas(64) Tally {
   }
 };
 inline constexpr int kTallies = 32;
+/// About the most terms that a thread adds in plain FP64 on their way to a tally.
+inline constexpr int kTermsPerSum = 64;
 
 /// NaN if any term was, or if the tallies are poisoned.
 inline double total(std::span<const Tally> tallies) {

@@ -92,10 +92,16 @@ class Device {
     if (tallies == nullptr) return for_each(count, function);
     for_chunks(count, [&](int begin, int end) {
       const Function local = function;
-      double sum = 0;
-#pragma omp simd reduction(+ : sum)
-      for (int i = begin; i < end; ++i) sum += local(i);
-      tallies[begin / kChunk % kTallies].add(sum);
+      // Rigid molecules give the same terms again and again, which round a long sum the same way.
+      long double sum = 0;
+      for (int first = begin; first < end; first += kTermsPerSum) {
+        const int last = std::min(first + kTermsPerSum, end);
+        double part = 0;
+#pragma omp simd reduction(+ : part)
+        for (int i = first; i < last; ++i) part += local(i);
+        sum += part;
+      }
+      tallies[begin / kChunk % kTallies].add(static_cast<double>(sum));
     });
   }
 
