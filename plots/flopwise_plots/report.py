@@ -1,14 +1,16 @@
 """Puts the report together: figures, their data, and the page."""
 
 import errno
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import jinja2
 
-from flopwise_plots import avalanche, canvas, draw_lines, draw_rows, sheets, text
+from flopwise_plots import avalanche, canvas, draw_lines, draw_rows, parallel, sheets, text
 from flopwise_plots.charts import Chart, LineChart, PaintedChart, RowChart
 from flopwise_plots.labels import resources
 from flopwise_plots.tables import Measurement, Omission
@@ -23,8 +25,7 @@ _SIGNATURE = '<meta name="generator" content="flopwise">'
 class _Figure:
     chart: Chart
     stem: str
-    width_inches: float
-    height_inches: float
+    """The path of its files from the page, without a suffix."""
 
 
 def _draw(chart: Chart) -> canvas.Canvas:
@@ -38,17 +39,19 @@ def _draw(chart: Chart) -> canvas.Canvas:
     return draw_lines.draw(chart)
 
 
-def _save(chart: Chart, folder: Path, taken: set[str]) -> _Figure:
+def _named(chart: Chart, taken: set[str]) -> _Figure:
     # A kernel's name comes from a file: it must not choose a path, nor clash with another's.
-    base = re.sub(r"[^a-z0-9]+", "-", chart.name.lower())[-80:].strip("-")
-    stem = next(
-        s for n in range(len(taken) + 1) if (s := f"{base}-{n}" if n else base) not in taken
-    )
-    taken.add(stem)
-    drawn = _draw(chart)
-    drawn.save(folder / stem)
-    sheets.write_chart(folder / f"{stem}.csv", chart)
-    return _Figure(chart, f"{FIGURES}/{stem}", drawn.width, drawn.height)
+    name = base = re.sub(r"[^a-z0-9]+", "-", chart.name.lower())[-80:].strip("-")
+    numbers = itertools.count(1)
+    while name in taken:
+        name = f"{base}-{next(numbers)}"
+    taken.add(name)
+    return _Figure(chart, f"{FIGURES}/{name}")
+
+
+def _save(figure: _Figure, out_dir: Path) -> None:
+    _draw(figure.chart).save(out_dir / figure.stem)
+    sheets.write_chart(out_dir / f"{figure.stem}.csv", figure.chart)
 
 
 def _refuse_foreign(page: Path) -> None:
@@ -94,8 +97,11 @@ def write(rows: Sequence[Measurement], omissions: Sequence[Omission], out_dir: P
             ("Ceilings" if kernel == CEILING else kernel, views.kernel(kernel) + physics)
         )
     taken = {"measurements"}
+    drawn = [(name, [_named(chart, taken) for chart in charts]) for name, charts in sections]
+    # Dealing them out by size gives each worker about the same to do.
+    queue = sorted((f for _, some in drawn for f in some), key=lambda f: -len(f.chart.points))
     with canvas.style():
-        drawn = [(name, [_save(c, folder, taken) for c in charts]) for name, charts in sections]
+        parallel.run_all([partial(_save, figure, out_dir) for figure in queue])
     sheets.write_measurements(folder / "measurements.csv", rows)
 
     ordered = sorted(rows, key=lambda row: (row.kernel == CEILING, text.natural(row.case)))

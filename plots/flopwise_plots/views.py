@@ -69,6 +69,13 @@ def count_of(row: Measurement) -> int:
     return _whole_option(row, COUNT_OPTION) if len(row.options) == 1 else 0
 
 
+def _counts_drawn(points: Sequence[Point]) -> str:
+    """Devices may stand at different places in a sweep, which a figure alone has to show."""
+    counts = sorted({count_of(point.source) for point in points} - {0})
+    ends = dict.fromkeys(f"{number:,}" for number in counts[:1] + counts[-1:])
+    return f"{' to '.join(ends)} {COUNT_OPTION}" if counts else ""
+
+
 def _overtaking(rows: Rows) -> str:
     """Where the GPU gets ahead of the CPU for good, among one machine's rows in one precision."""
     seconds = {(row.backend, count_of(row)): row.seconds for row in rows}
@@ -181,7 +188,7 @@ class Views:
         ]
         groups = grouped(points, lambda p: (p.source.kernel, p.source.workload, rate(p.source)[1]))
         panels = [
-            Panel(f"{kernel}/{workload}", "", unit, group)
+            Panel(f"{kernel}/{workload}", _counts_drawn(group), unit, group)
             if not share
             else Panel(f"{kernel}/{workload}", f"of {group[0].source.ceiling}", SHARE, group)
             for (kernel, workload, unit), group in groups.items()
@@ -200,7 +207,8 @@ class Views:
             f"{kernel}-share",
             f"{kernel}: share of the ceiling",
             "Each case against the ceiling measured on the same device, in the same precision. "
-            "A case that fits in cache can pass a ceiling set by memory.",
+            "A case that fits in cache can pass a ceiling set by memory. Otherwise a share well "
+            "over 100% means that the machine was busy while its ceiling was measured.",
             [row for row in plain if 0 < (row.ceiling_fraction or 0) < 1e30],
             share=True,
         )

@@ -97,3 +97,8 @@ def test_text_for_numbers_and_names():
     assert numbers == ["1 G", "12.3 µs", "0", "-2.5 k", "1e+40"]
     assert sorted(["512", "a", "64/x", "64"], key=natural) == ["64", "64/x", "512", "a"]
     assert one_line("abc\ndefghij", 9) == "abc …ghij"
+
+
+def test_a_panel_says_when_its_devices_did_different_amounts_of_work(row):
+    rows = [row("k/w/fp32/cpu/ranks:1/electrons:100"), row("k/w/fp32/gpu/ranks:1/electrons:10000")]
+    assert Views(rows).overview()[0].panels[0].subtitle == "100 to 10,000 electrons"
