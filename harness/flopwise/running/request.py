@@ -31,7 +31,7 @@ class Effort:
 EFFORT = {
     Suite.SMOKE: Effort(repetitions=2, repetition_seconds=0.005, timeout_seconds=120),
     Suite.QUICK: Effort(repetitions=5, repetition_seconds=0.05, timeout_seconds=300),
-    Suite.FULL: Effort(repetitions=5, repetition_seconds=0.2, timeout_seconds=900),
+    Suite.FULL: Effort(repetitions=5, repetition_seconds=0.1, timeout_seconds=900),
 }
 
 # Rows measured with different values of these would share a case name and mean different things.
