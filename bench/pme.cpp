@@ -263,12 +263,16 @@ std::vector<Case> list_cases(const Flags& flags, int ranks) {
   list.add(jac, dedicated, full, never);
   list.add(jac, order5, alone(quick), alone(quick));
   list.add(factorix, plain, alone(quick), alone(quick));
-  list.add(cellulose, plain, full, quick);
+  list.add(cellulose, plain, alone(full), quick);
   list.add(cellulose, deterministic, never, alone(full));
   list.add(cellulose, dedicated, never, full);
   list.add(cellulose, order5, never, alone(quick));
   list.add(stmv, plain, alone(full), full);
   list.add(stmv, order5, never, alone(full));
+  // It alone would take a fifth of the suite's time.
+  std::erase_if(list.cases, [](const Case& c) {
+    return c.workload == "stmv" && c.backend == Backend::cpu && c.precision == Precision::fp64;
+  });
   return list.cases;
 }
 
