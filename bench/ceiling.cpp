@@ -18,8 +18,8 @@ constexpr std::array<std::size_t, 5> kMessageBytes{64, 16 << 10, 256 << 10, 4 * 
 class CeilingTrial : public bench::Trial {
  public:
   CeilingTrial(std::unique_ptr<Ceiling> ceiling, const bench::Work& per_item,
-               const comm::Communicator& ranks)
-      : ceiling_(std::move(ceiling)) {
+               const comm::Communicator& ranks, bench::Fields details = {})
+      : ceiling_(std::move(ceiling)), details_(std::move(details)) {
     const double items = ranks.sum(ceiling_->items());
     work_ = {items, items * per_item.bytes, items * per_item.flops};
   }
@@ -29,9 +29,11 @@ class CeilingTrial : public bench::Trial {
   std::int64_t most_iterations() const override { return Ceiling::kMostIterations; }
   Check check() override { return ceiling_->check(iterations_); }
   bench::Work work() override { return work_; }
+  bench::Fields details() override { return details_; }
 
  private:
   std::unique_ptr<Ceiling> ceiling_;
+  bench::Fields details_;
   bench::Work work_;
   std::int64_t iterations_ = 0;
 };
@@ -100,12 +102,21 @@ void add_host_links(std::vector<Case>& list, ceilings::Direction direction) {
 void add_rank_links(std::vector<Case>& list, ceilings::RankPair pair, Backend backend,
                     std::optional<comm::TransportKind> transport) {
   for (const std::size_t bytes : kMessageBytes) {
+    // Pairs grow with the square of the ranks, so only the first gets every size.
+    if (pair.second > 1 && bytes != kMessageBytes.front() && bytes != 4 * kMiB) continue;
     Case& spec = list.emplace_back(link_case("pair", backend, bytes, "packed, sent and sent back"));
     spec.options.insert(spec.options.begin(), fmt::format("pair:{}-{}", pair.first, pair.second));
     spec.transport = transport;
-    spec.make = trial_of({.bytes = static_cast<double>(bytes)}, [=](Context& context) {
-      return ceilings::make_rank_link(backend, context.transport(), pair, bytes);
-    });
+    spec.make = [=](Context& context) {
+      // A node is known by its lowest rank.
+      const comm::Communicator& ranks = context.ranks;
+      const std::vector<int> nodes =
+          ranks.gather_all(ranks.node().gather_all(ranks.rank()).front());
+      return std::make_unique<CeilingTrial>(
+          ceilings::make_rank_link(backend, context.transport(), pair, bytes),
+          bench::Work{.bytes = static_cast<double>(bytes)}, ranks,
+          bench::Fields{{"same_node", nodes[pair.first] == nodes[pair.second]}});
+    };
   }
 }
 

@@ -40,14 +40,14 @@ class Context {
   // One that does not work skips a case that names it, and is refused where the user named it.
   comm::Transport& transport() {
     try {
-      if (!transport_) transport_ = comm::open_transport(ranks, backend, kind_);
+      transport_ = &world.transport(backend, kind_);
     } catch (const Unavailable& reason) {
       if (may_skip_) throw;
       throw InputError(reason.what());
     }
     return *transport_;
   }
-  const comm::Transport* opened_transport() const { return transport_.get(); }
+  const comm::Transport* opened_transport() const { return transport_; }
 
   const comm::World& world;
   const comm::Communicator& ranks;
@@ -58,7 +58,7 @@ class Context {
  private:
   comm::TransportKind kind_;
   bool may_skip_;
-  std::unique_ptr<comm::Transport> transport_;
+  comm::Transport* transport_ = nullptr;
 };
 
 // The mean work of one iteration, over all ranks.

@@ -61,6 +61,7 @@ Fields placement(const Case& spec, const comm::World& world) {
   return {{"unit", spec.unit},
           {"threads", std::int64_t{world.threads()}},
           {"gpus", std::int64_t{on_gpu ? world.distinct_gpus() : 0}},
+          {"nodes", std::int64_t{world.nodes()}},
           {"ranks_share_gpu", on_gpu && world.distinct_gpus() < world.ranks().size()},
           {"scaling", std::string(spec.weak_scaling ? "weak" : "strong")},
           {"working_set_bytes", static_cast<std::int64_t>(bytes)},

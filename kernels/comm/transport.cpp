@@ -1,5 +1,6 @@
 #include "comm/transport.hpp"
 
+#include <cstdlib>
 #include <string>
 
 #include "comm/cuda_awareness.hpp"
@@ -16,6 +17,13 @@ constexpr std::array<std::string_view, 5> kNames{"auto", "staged", "mpi", "ipc",
 // Generous, because NCCL can take many seconds to start.
 constexpr unsigned kTrialSeconds = 60;
 
+// A trial that crashes or hangs cannot be survived, so the harness first makes it in a launch of
+// its own.
+[[maybe_unused]] bool failed_before(TransportKind kind) {
+  const char* broken = std::getenv("FLOPWISE_BROKEN_TRANSPORTS");
+  return broken != nullptr && std::string_view(broken).find(name_of(kind)) != std::string::npos;
+}
+
 std::unique_ptr<Transport> open_proven([[maybe_unused]] const Communicator& ranks,
                                        [[maybe_unused]] TransportKind kind) {
   if constexpr (kWithCuda) {
@@ -25,6 +33,7 @@ std::unique_ptr<Transport> open_proven([[maybe_unused]] const Communicator& rank
     const TrialGuard guard(subject, kTrialSeconds);
     try {
       std::unique_ptr<Transport> transport;
+      if (!ranks.all(!failed_before(kind))) throw Unavailable("a trial transfer crashed or hung");
       if (kind == TransportKind::staged) {
         transport = open_staged(ranks);
       } else if (kind == TransportKind::ipc) {

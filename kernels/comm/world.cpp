@@ -52,6 +52,7 @@ World::World(const WorldOptions& options) : launched_(started_by_launcher(proces
 World::~World() {
   // MPI_Finalize waits for every rank, which one that is failing must not.
   if (!launched_ || std::uncaught_exceptions() > 0) return;
+  transports_.clear();
   ranks_ = {};
   MPI_Finalize();
 }
@@ -75,6 +76,7 @@ void World::bind_gpu(const WorldOptions& options) {
 void World::bind_cores(const WorldOptions& options) {
   const Communicator node = ranks_.node();
   ranks_on_node_ = node.size();
+  nodes_ = ranks_.sum(node.rank() == 0 ? 1 : 0);
   // Ranks that the launcher left on the same cores divide them. Ranks that it set apart keep
   // theirs.
   const std::vector<Core>& allowed = cpu::allowed_cores();
@@ -92,6 +94,12 @@ int World::distinct_gpus() const {
 
 int World::ranks_on_gpu() const {
   return gpu_ ? static_cast<int>(std::ranges::count(gpu_uuids_, gpu_->uuid)) : 0;
+}
+
+Transport& World::transport(Backend backend, TransportKind kind) const {
+  std::unique_ptr<Transport>& opened = transports_[{backend, kind}];
+  if (!opened) opened = open_transport(ranks_, backend, kind);
+  return *opened;
 }
 
 void end_job(const std::string& message, int status) {

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "comm/communicator.hpp"
+#include "comm/transport.hpp"
 #include "core/gpu.hpp"
 
 namespace flopwise::comm {
@@ -26,6 +30,7 @@ class World {
 
   const Communicator& ranks() const { return ranks_; }
   int ranks_on_node() const { return ranks_on_node_; }
+  int nodes() const { return nodes_; }
   int threads() const { return threads_; }
 
   // This rank's GPU, already selected. Either every rank has one, or none has.
@@ -36,6 +41,9 @@ class World {
   int distinct_gpus() const;
   int ranks_on_gpu() const;
 
+  // As open_transport, but each is opened and proven only once: NCCL takes seconds to start.
+  Transport& transport(Backend backend, TransportKind kind) const;
+
  private:
   void bind_gpu(const WorldOptions& options);
   void bind_cores(const WorldOptions& options);
@@ -43,10 +51,12 @@ class World {
   bool launched_;
   Communicator ranks_;
   int ranks_on_node_ = 1;
+  int nodes_ = 1;
   int threads_ = 1;
   std::optional<GpuInfo> gpu_;
   std::string gpu_unavailable_;
   std::vector<std::string> gpu_uuids_;
+  mutable std::map<std::pair<Backend, TransportKind>, std::unique_ptr<Transport>> transports_;
 };
 
 // Prints `message` and ends every rank at once, where returning would leave the others waiting.

@@ -180,7 +180,11 @@ void start_threads(const std::vector<Core>& cores, int threads) {
   omp_set_dynamic(0);
   omp_set_num_threads(threads);
 #pragma omp parallel
-  bind_this_thread(pin ? all.subspan(omp_get_thread_num(), 1) : all);
+  {
+    // Threads that NCCL, CUDA or MPI start later inherit the main thread's cores.
+    const int thread = omp_get_thread_num();
+    bind_this_thread(pin && thread > 0 ? all.subspan(thread, 1) : all);
+  }
 }
 
 }  // namespace flopwise::cpu

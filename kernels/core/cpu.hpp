@@ -33,8 +33,8 @@ double core_quota();
 // What can be allocated without swapping or passing a container's limit.
 std::size_t available_bytes();
 
-// Runs OpenMP with `threads` threads, kept to `cores`. With a thread for each core, each is pinned,
-// so that it stays beside the memory that it first touched.
+// Runs OpenMP with `threads` threads, kept to `cores`. With a thread for each core, all but the
+// main one are pinned, so that each stays beside the memory that it first touched.
 void start_threads(const std::vector<Core>& cores, int threads);
 
 }  // namespace cpu
