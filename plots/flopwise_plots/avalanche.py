@@ -16,9 +16,9 @@ from flopwise_plots.views import count_of, grouped
 
 _MOST_WORKLOADS = 6
 _PITCH_UM = 140
-# The right-hand wall of a hole, cut through its axis, out to midway between two holes.
-_KAPTON_UM = ((70, 25), (35, 25), (25, 0), (35, -25), (70, -25))
-_COPPER_UM = ((70, 25), (40, 25), (40, 30), (70, 30))
+# The right-hand wall of a hole, cut through its axis, out to just past midway between two holes.
+_KAPTON_UM = ((71, 25), (35, 25), (25, 0), (35, -25), (71, -25))
+_COPPER_UM = ((71, 25), (40, 25), (40, 30), (71, 30))
 
 
 def charts(rows: Sequence[Measurement], labels: Labels) -> list[Chart]:
