@@ -100,6 +100,11 @@ class Replicas {
       return;
     std::vector<Particle> kept;
     for (Particle e : electrons_) {
+      // It keeps its id, or its course would depend on which other replicas share its rank.
+      if (copies_in(tallies[e.event]) == 1) {
+        kept.push_back(e);
+        continue;
+      }
       auto words = random_words(e, Purpose::resampling, key_);
       const auto copies =
           static_cast<int>(copies_in(tallies[e.event]) + uniform<Scalar<double>>(words[2]));
