@@ -77,28 +77,31 @@ class Window {
   template <class Visit>
   void for_points(const Tiling<Real>& tiling, const Vec3<int>& corner, unsigned layers,
                   Visit visit) {
-    std::array<int, kX> x_address;
     std::array<int, kY> y_address;
-    for (int x = 0; x < kX; ++x) x_address[x] = tiling.address(0, corner.x + x);
+    std::array<int, kLayers> z_address;
     for (int y = 0; y < kY; ++y) y_address[y] = tiling.address(1, corner.y + y);
-    for (; layers != 0; layers &= layers - 1) {
-      const int layer = std::countr_zero(layers);
-      const auto for_rows = [&](auto z_address) {
-        auto* values = reinterpret_cast<Real*>(&rows_[layer * kX * kY]);
-        for (const std::ptrdiff_t x : x_address) {
+    for (int k = 0; k < kLayers; ++k)
+      z_address[k] = tiling.address(2, corner.z + (k - 1) * kStep + 1);
+    const int period = tiling.stored.z;
+    // A plane at a time: its layers share cache lines, and the planes evict each other.
+    for (int x = 0; x < kX && layers != 0; ++x) {
+      const std::ptrdiff_t x_address = tiling.address(0, corner.x + x);
+      for (unsigned left = layers; left != 0; left &= left - 1) {
+        const int layer = std::countr_zero(left);
+        const auto for_rows = [&](auto along_z) {
+          auto* values = reinterpret_cast<Real*>(&rows_[(layer * kX + x) * kY]);
           for (const std::ptrdiff_t y : y_address) {
 #pragma omp simd simdlen(kThickness)
-            for (int z = 0; z < kThickness; ++z) visit(values[z], x + y + z_address(z));
+            for (int z = 0; z < kThickness; ++z) visit(values[z], x_address + y + along_z(z));
             values += kThickness;
           }
+        };
+        const int first = z_address[layer];
+        if (first + kThickness <= period) {
+          for_rows([=](int z) { return std::ptrdiff_t{first} + z; });
+        } else {
+          for_rows([=](int z) { return first + z < period ? first + z : first + z - period; });
         }
-      };
-      const int first = tiling.address(2, corner.z + (layer - 1) * kStep + 1);
-      const int period = tiling.stored.z;
-      if (first + kThickness <= period) {
-        for_rows([=](int z) { return std::ptrdiff_t{first} + z; });
-      } else {
-        for_rows([=](int z) { return first + z < period ? first + z : first + z - period; });
       }
     }
   }
