@@ -5,7 +5,7 @@
 
 #include "common/case.hpp"
 #include "core/portable.hpp"
-#include "halo/decaying_mode.hpp"
+#include "trials/halo.hpp"
 
 namespace flopwise {
 namespace {
@@ -42,46 +42,6 @@ std::vector<std::string> options_of(const Variant& variant, int ranks) {
   return options;
 }
 
-class HaloTrial : public bench::Trial {
- public:
-  HaloTrial(const halo::Problem& problem, const halo::Decomposition& decomposition,
-            const halo::Settings& settings, comm::Transport& transport)
-      : cells_(static_cast<double>(halo::volume(problem.cells))),
-        grid_(decomposition.grid),
-        settings_(settings),
-        block_(halo::block_of(problem, decomposition, transport.ranks().rank())),
-        mode_(problem, decomposition, block_),
-        diffusion_(halo::make_diffusion(
-            problem, block_,
-            halo::SeparableField::uniform(block_.cells, problem.most_inverse_capacity), settings,
-            transport)) {}
-
-  void reset() override { diffusion_->set_temperature(mode_.after(0)); }
-  void run(std::int64_t iterations) override { diffusion_->advance(steps_ = iterations); }
-  std::int64_t most_iterations() const override { return halo::DecayingMode::kMostSteps; }
-  Check check() override { return mode_.check(*diffusion_, steps_, settings_.precision); }
-
-  bench::Work work() override {
-    return {.items = cells_,
-            .bytes = 3 * cells_ * static_cast<double>(size_of(settings_.precision))};
-  }
-
-  bench::Fields details() override {
-    return {{"process_grid", fmt::format("{}", fmt::join(grid_, "x"))},
-            {"overlap", settings_.overlap},
-            {"cuda_graph", diffusion_->uses_graph()}};
-  }
-
- private:
-  double cells_;
-  halo::ProcessGrid grid_;
-  halo::Settings settings_;
-  halo::Block block_;
-  halo::DecayingMode mode_;
-  std::unique_ptr<halo::Diffusion> diffusion_;
-  std::int64_t steps_ = 0;
-};
-
 bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precision precision) {
   halo::Decomposition decomposition{.grid = halo::balanced_grid(ranks, variant.dimensions)};
   halo::Problem problem;
@@ -96,25 +56,26 @@ bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precis
   const halo::Settings settings{backend, precision, variant.overlap, variant.graphs};
   const std::size_t bytes = halo::footprint_bytes(largest_block, precision);
 
-  bench::Case spec{
-      .workload = std::to_string(variant.edge),
-      .precision = precision,
-      .backend = backend,
-      .options = options_of(variant, ranks),
-      .transport = variant.transport,
-      .suite = variant.suite,
-      .unit = "cells",
-      .ceiling = "triad",
-      .weak_scaling = !variant.strong,
-      .definition = fmt::format(
-          "7-point heat diffusion over 3 arrays; {}^3 cells {}; {} boundaries; exchange along "
-          "[{}]; spacing {}, {}, {}; checked against a decaying mode at least every {} steps",
-          variant.edge, variant.strong ? "in all" : "per rank",
-          variant.periodic ? "periodic" : "fixed", variant.exchanged_axes, problem.spacing[0],
-          problem.spacing[1], problem.spacing[2], halo::DecayingMode::kMostSteps),
-      .make = [=](bench::Context& context) {
-        return std::make_unique<HaloTrial>(problem, decomposition, settings, context.transport());
-      }};
+  bench::Case spec{.workload = std::to_string(variant.edge),
+                   .precision = precision,
+                   .backend = backend,
+                   .options = options_of(variant, ranks),
+                   .transport = variant.transport,
+                   .suite = variant.suite,
+                   .unit = "cells",
+                   .ceiling = "triad",
+                   .weak_scaling = !variant.strong,
+                   .definition = halo::definition_of(problem, variant.edge, variant.strong,
+                                                     variant.exchanged_axes),
+                   .make = [=](bench::Context& context) {
+                     const auto make = [&](const halo::Block& block,
+                                           const halo::SeparableField& inverse_capacity) {
+                       return halo::make_diffusion(problem, block, inverse_capacity, settings,
+                                                   context.transport());
+                     };
+                     return std::make_unique<halo::HaloTrial>(problem, decomposition,
+                                                              context.ranks.rank(), settings, make);
+                   }};
   (backend == Backend::gpu ? spec.footprint.device_bytes : spec.footprint.host_bytes) = bytes;
   const bool communicates = !variant.exchanged_axes.empty() && (variant.periodic || ranks > 1);
   if (communicates && variant.edge == 512 && !variant.strong) {

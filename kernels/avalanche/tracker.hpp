@@ -36,6 +36,8 @@ class Tracker {
   virtual void track(const Batch& batch) = 0;
   // Of the last batch, by event.
   virtual std::vector<Tally> tallies() const = 0;
+  // The same, where they lie in the backend's memory. Null if they are not in one place.
+  virtual const Tally* tally_memory() const = 0;
   // With keep_ends, each electron of the last batch as it ended, in no set order.
   virtual std::vector<Particle> take_ends() = 0;
   // Overwrites the tallies with nonsense.

@@ -15,6 +15,7 @@
 #include "core/simd.hpp"
 
 // After core/simd.hpp, whose mul_add its templates call.
+#include "halo/block_kernels.hpp"
 #include "halo/stepper.hpp"
 
 namespace flopwise::halo {
@@ -136,6 +137,9 @@ class CpuDevice {
  public:
   static constexpr bool kHasGraphs = false;
 
+  // Of all the blocks that share the cache, where it computes one of several.
+  explicit CpuDevice(std::size_t working_set_bytes = 0) : working_set_bytes_(working_set_bytes) {}
+
   // With a margin at either end, for stray loads and prefetches.
   class Buffer {
    public:
@@ -182,11 +186,11 @@ class CpuDevice {
     });
   }
 
-  void fill(const Shape& shape, const SeparableField& field, const Buffer& buffer) const {
+  void fill(const Shape& shape, const SeparableField& field, Real* cells) const {
     const FieldView value = view_of(field);
 #pragma omp parallel
     for_own_rows<Real>(shape, [&](int y, int z) {
-      Real* row = buffer.data() + shape.index(0, y, z);
+      Real* row = cells + shape.index(0, y, z);
 #pragma omp simd
       for (int x = 0; x < shape.nx; ++x) row[x] = static_cast<Real>(value(x, y, z));
       std::fill(row + shape.nx, row + shape.pitch, Real{0});
@@ -194,12 +198,12 @@ class CpuDevice {
   }
 
   double largest_deviation(const Shape& shape, const SeparableField& field,
-                           const Buffer& buffer) const {
+                           const Real* cells) const {
     const FieldView expected = view_of(field);
     double largest = 0;
 #pragma omp parallel reduction(max : largest)
     for_own_rows<Real>(shape, [&](int y, int z) {
-      const Real* row = buffer.data() + shape.index(0, y, z);
+      const Real* row = cells + shape.index(0, y, z);
       double in_row = 0;
 #pragma omp simd reduction(max : in_row)
       for (int x = 0; x < shape.nx; ++x) {
@@ -230,7 +234,8 @@ class CpuDevice {
   }
 
   void update(const StepInput<Real>& in, Real* next) const {
-    const bool streaming = 3 * in.shape.size() * sizeof(Real) > cpu::describe().cache_bytes;
+    const std::size_t block_bytes = 3 * in.shape.size() * sizeof(Real);
+    const bool streaming = std::max(block_bytes, working_set_bytes_) > cpu::describe().cache_bytes;
     streaming ? update_block<true>(in, next) : update_block<false>(in, next);
   }
 
@@ -239,6 +244,7 @@ class CpuDevice {
     return {{field.factors[0].data(), field.factors[1].data(), field.factors[2].data()}};
   }
 
+  std::size_t working_set_bytes_;
   std::size_t allocations_ = 0;
 };
 
@@ -247,5 +253,12 @@ class CpuDevice {
 std::unique_ptr<Diffusion> make_cpu_diffusion(const Setup& setup) {
   return make_stepper<CpuDevice>(setup);
 }
+
+template <class Real>
+std::unique_ptr<BlockKernels<Real>> make_cpu_kernels(std::size_t working_set_bytes) {
+  return std::make_unique<KernelsOf<Real, CpuDevice<Real>>>(working_set_bytes);
+}
+template std::unique_ptr<BlockKernels<float>> make_cpu_kernels(std::size_t);
+template std::unique_ptr<BlockKernels<double>> make_cpu_kernels(std::size_t);
 
 }  // namespace flopwise::halo

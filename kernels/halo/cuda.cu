@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/cuda.cuh"
+#include "halo/block_kernels.hpp"
 #include "halo/kernels.cuh"
 #include "halo/stepper.hpp"
 
@@ -18,13 +19,16 @@ class CudaDevice {
   static constexpr bool kHasGraphs = true;
   using Buffer = DeviceBuffer<Real>;
 
+  // With a caller's stream as the main one, it only launches kernels, and the caller orders them.
+  explicit CudaDevice(StreamHandle main = nullptr) : main_(main != nullptr ? main : own_) {}
+
   Buffer allocate(std::size_t size) const { return Buffer(size); }
 
   StreamHandle main() const { return main_; }
   StreamHandle side() const { return side_; }
   void fork() const { side_.wait_for(main_); }
-  void join() const { main_.wait_for(side_); }
-  void synchronize() const { main_.synchronize(); }
+  void join() const { own_.wait_for(side_); }
+  void synchronize() const { own_.synchronize(); }
 
   // `steps` must queue the same work at every call.
   template <class Steps>
@@ -38,17 +42,17 @@ class CudaDevice {
     buffer.fill_bytes(0xff, main_);
   }
 
-  void fill(const Shape& shape, const SeparableField& field, const Buffer& buffer) {
+  void fill(const Shape& shape, const SeparableField& field, Real* cells) {
     fill_block<<<blocks_by_row(shape), dim3(32, kRowsPerBlock), 0, main_>>>(shape, upload(field),
-                                                                            buffer.data());
+                                                                            cells);
     FLOPWISE_CUDA_LAUNCHED();
   }
 
-  double largest_deviation(const Shape& shape, const SeparableField& field, const Buffer& buffer) {
+  double largest_deviation(const Shape& shape, const SeparableField& field, const Real* cells) {
     const FieldView expected = upload(field);
     return maximum_.find(main_, [&](double* largest) {
       find_largest_deviation<<<blocks_by_row(shape), dim3(32, kRowsPerBlock), 0, main_>>>(
-          shape, expected, buffer.data(), largest);
+          shape, expected, cells, largest);
     });
   }
 
@@ -97,7 +101,8 @@ class CudaDevice {
   }
 
   std::size_t cache_bytes_ = device_attribute(cudaDevAttrL2CacheSize);
-  Stream main_;
+  Stream own_;
+  cudaStream_t main_;
   // The faces must get through while the block's kernel fills the GPU.
   Stream side_{Stream::Priority::high};
   std::optional<Graph> graph_;
@@ -110,5 +115,12 @@ class CudaDevice {
 std::unique_ptr<Diffusion> make_cuda_diffusion(const Setup& setup) {
   return make_stepper<CudaDevice>(setup);
 }
+
+template <class Real>
+std::unique_ptr<BlockKernels<Real>> make_cuda_kernels(StreamHandle stream) {
+  return std::make_unique<KernelsOf<Real, CudaDevice<Real>>>(stream);
+}
+template std::unique_ptr<BlockKernels<float>> make_cuda_kernels(StreamHandle);
+template std::unique_ptr<BlockKernels<double>> make_cuda_kernels(StreamHandle);
 
 }  // namespace flopwise::halo

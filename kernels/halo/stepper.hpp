@@ -10,6 +10,7 @@
 #include <array>
 #include <memory>
 
+#include "halo/block_kernels.hpp"
 #include "halo/diffusion.hpp"
 #include "halo/stencil.hpp"
 
@@ -38,7 +39,7 @@ class Stepper : public Diffusion {
         on_x_faces_{device_.allocate(shape_.face_size(0)), device_.allocate(shape_.face_size(0))},
         zeros_(device_.allocate(
             std::max({shape_.face_size(0), shape_.face_size(1), shape_.face_size(2)}))) {
-    device_.fill(shape_, setup.inverse_capacity, inverse_capacity_);
+    device_.fill(shape_, setup.inverse_capacity, inverse_capacity_.data());
     device_.clear(zeros_);
     for (const int turn : {0, 1}) connect(setup, turn);
     copy_x_faces_of_inverse_capacity();
@@ -51,7 +52,7 @@ class Stepper : public Diffusion {
 
   void set_temperature(const SeparableField& temperature) override {
     turn_ = 0;
-    device_.fill(shape_, temperature, temperatures_[0]);
+    device_.fill(shape_, temperature, temperatures_[0].data());
     device_.poison(shape_, temperatures_[1]);
     if (exchanges_faces_) {
       send_faces(Moment::present, 0, device_.main());
@@ -78,18 +79,13 @@ class Stepper : public Diffusion {
   }
 
   double largest_deviation(const SeparableField& expected) override {
-    return device_.largest_deviation(shape_, expected, temperatures_[turn_]);
+    return device_.largest_deviation(shape_, expected, temperatures_[turn_].data());
   }
 
   std::vector<double> temperature() override {
     const std::vector<Real> padded = device_.download(temperatures_[turn_]);
     std::vector<double> values;
-    for (int z = 0; z < shape_.nz; ++z) {
-      for (int y = 0; y < shape_.ny; ++y) {
-        const Real* row = &padded[shape_.index(0, y, z)];
-        values.insert(values.end(), row, row + shape_.nx);
-      }
-    }
+    append_cells(shape_, padded.data(), values);
     return values;
   }
 

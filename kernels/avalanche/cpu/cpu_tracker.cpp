@@ -171,6 +171,7 @@ class CpuTracker final : public Tracker {
   }
 
   std::vector<Tally> tallies() const override { return tallies_; }
+  const Tally* tally_memory() const override { return tallies_.data(); }
   std::vector<Particle> take_ends() override { return std::exchange(ends_, {}); }
   void poison() override {
     std::ranges::fill(std::as_writable_bytes(std::span(tallies_)), std::byte{0xff});

@@ -83,6 +83,7 @@ class GpuTracker final : public Tracker {
     return values;
   }
 
+  const Tally* tally_memory() const override { return tallies_.data(); }
   std::vector<Particle> take_ends() override { return std::exchange(ends_, {}); }
 
   void poison() override {

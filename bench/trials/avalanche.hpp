@@ -1,0 +1,136 @@
+// How the avalanche is timed and checked, whatever tracks it.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "avalanche/check.hpp"
+#include "avalanche/measure/gain.hpp"
+#include "avalanche/ranks.hpp"
+#include "avalanche/reference.hpp"
+#include "common/case.hpp"
+
+namespace flopwise::avalanche {
+
+inline constexpr const char* kGemGas = "ar:80,co2:20";
+
+struct Workload {
+  std::string name;
+  Setup setup;
+  std::map<std::size_t, std::vector<Tally>> references = {};  // By size. Cases share them.
+
+  // Collective.
+  const std::vector<Tally>& reference(std::size_t events, const comm::Communicator& ranks) {
+    if (!references.contains(events)) {
+      const Share share(events, ranks);
+      references[events] =
+          ranks.concatenate<Tally>(track_reference(setup, share.first, share.count));
+    }
+    return references.at(events);
+  }
+};
+
+inline std::size_t reference_events(std::size_t electrons) {
+  if (electrons >= 100'000) return 1024;
+  return electrons >= 1000 ? 256 : 128;
+}
+
+class AvalancheTrial final : public bench::Trial {
+ public:
+  AvalancheTrial(Workload& workload, std::size_t electrons, std::unique_ptr<Tracker> tracker,
+                 const comm::Communicator& ranks)
+      : setup_(workload.setup),
+        ranks_(ranks),
+        share_(electrons, ranks_),
+        tracker_(std::move(tracker)),
+        reference_(workload.reference(reference_events(electrons), ranks_)) {
+    // A few events have no statistics of their own. They must equal the first of a larger sample.
+    if (electrons < reference_.size()) {
+      tracker_->track({.events = reference_.size()});
+      larger_sample_ = tracker_->tallies();
+    }
+  }
+
+  void reset() override { tracker_->poison(); }
+
+  void run(std::int64_t iterations) override {
+    for (std::int64_t i = 0; i < iterations; ++i) {
+      tracker_->track({.first_event = share_.first, .events = share_.count});
+    }
+  }
+
+  Check check() override {
+    std::vector<Tally> tallies = tracker_->tallies();
+    const bool balanced = ranks_.all(is_balanced(tallies));
+    if (!balanced) return {kInfinity, kCheckLimit};
+    GainCounter counter(setup_);
+    counter.add(tallies);
+    result_ = counter.result(ranks_);
+    if (larger_sample_.empty()) return compare(tallies, reference_, ranks_);
+    return compare_within(tallies, share_.first, larger_sample_, reference_);
+  }
+
+  bench::Work work() override {
+    // Of one trial as physics/step.hpp writes it, with a root, a logarithm or a sine as one. Null
+    // trials are not work, and Philox's integers are not flops.
+    const double flops = std::holds_alternative<Gap>(setup_.geometry) ? 75 : 135;
+    const auto collisions = static_cast<double>(result_.collisions);
+    return {.items = collisions, .flops = flops * collisions};
+  }
+
+  bench::Fields details() override {
+    bench::Fields fields{
+        {"gain", result_.gain.value},
+        {"gain_error", result_.gain.error},
+        {"gain_bin_width", result_.bin_width},
+        {"gain_histogram", std::vector<double>(result_.histogram.begin(), result_.histogram.end())},
+        {"real_collisions", result_.collisions},
+        {"trials_per_collision", double(result_.trials) / double(result_.collisions)}};
+    if (std::holds_alternative<Gem>(setup_.geometry) && ranks_.size() == 1 &&
+        share_.count == kPicturedSize)
+      add_picture(fields);
+    return fields;
+  }
+
+ private:
+  // A large avalanche, from the side and near the foil, for the report to draw.
+  void add_picture(bench::Fields& fields) {
+    std::vector<double> x_um, z_um, ends;
+    for (const Particle& e : trace_largest(*tracker_, 64, 0.04)) {
+      const bool ended = static_cast<Fate>(e.outcome) != Fate::paused;
+      if (e.z > 80 && !ended) continue;
+      x_um.push_back(std::round(10 * e.x) / 10);
+      z_um.push_back(std::round(10 * e.z) / 10);
+      if (ended) ends.push_back(double(x_um.size()));
+    }
+    fields.emplace_back("track_x_um", x_um);
+    fields.emplace_back("track_z_um", z_um);
+    fields.emplace_back("track_ends", ends);
+  }
+
+  static constexpr std::size_t kPicturedSize = 1000;
+
+  const Setup& setup_;
+  const comm::Communicator& ranks_;
+  Share share_;
+  std::unique_ptr<Tracker> tracker_;
+  const std::vector<Tally>& reference_;
+  std::vector<Tally> larger_sample_;
+  Gain result_;
+};
+
+inline std::string definition_of(const Setup& setup, std::size_t electrons) {
+  const Gap* gap = std::get_if<Gap>(&setup.geometry);
+  return fmt::format(
+      "{} electrons of {} eV in {} (cross-sections {}), through {}; seed {}; exact balance, and {} "
+      "standard errors from {} reference events",
+      electrons, kStartEnergyEv, setup.gas.spec, setup.gas.fingerprint(),
+      gap != nullptr ? fmt::format("{:g} um at {:.4g} kV/cm", gap->gap_um, gap->field_kv_per_cm)
+                     : "a GEM of 140 um pitch at 300 V",
+      setup.seed, kCheckLimit, reference_events(electrons));
+}
+
+}  // namespace flopwise::avalanche
