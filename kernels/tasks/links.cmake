@@ -4,7 +4,7 @@ target_link_libraries(flopwise_tasks PUBLIC flopwise_avalanche flopwise_halo)
 if(FLOPWISE_WITH_STARPU)
   set(left_out no_starpu.cpp)
   target_link_libraries(flopwise_tasks PRIVATE PkgConfig::starpu)
-  if(FLOPWISE_WITH_CUDA AND "cudart" IN_LIST starpu_LIBRARIES)
+  if(FLOPWISE_WITH_CUDA AND "cudart" IN_LIST starpu_STATIC_LIBRARIES)
     # StarPU resets the GPUs after timing their links. The kernels must share its CUDA runtime to
     # learn of that.
     target_link_libraries(flopwise_tasks PRIVATE CUDA::cudart)
