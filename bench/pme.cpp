@@ -69,7 +69,13 @@ class PmeTrial final : public Trial {
         output_(output),
         solver_(pme::make_solver(*inputs.system, parameters, method, context.transport())) {}
 
-  void reset() override { solver_->poison(); }
+  void reset() override {
+    // The atoms never move, so upkeep that did nothing would otherwise pass.
+    solver_->discard_sorting();
+    if (has_energy()) solver_->discard_list();
+    solver_->poison();
+  }
+
   void run(std::int64_t iterations) override { repeat(output_, iterations); }
 
   Check check() override {
@@ -95,8 +101,9 @@ class PmeTrial final : public Trial {
                   {"rank_memory_bytes", most(holdings.all_bytes)}};
     if (has_energy()) fields.emplace_back("energy_error", verdict_.energy_error);
     const double evaluation_seconds = add_stages(fields);
-    if (!has_energy())
+    if (!has_energy()) {
       fields.emplace_back("reciprocal_seconds", time_reciprocal(evaluation_seconds));
+    }
     return fields;
   }
 
@@ -138,12 +145,24 @@ class PmeTrial final : public Trial {
     repeat(Output::reciprocal_forces, 1);
     std::vector<double> samples(5);
     for (double& seconds : samples) {
+      reset();
       ranks_.barrier();
       const Stopwatch watch;
       repeat(Output::reciprocal_forces, evaluations);
       seconds = ranks_.max(watch.seconds()) / static_cast<double>(evaluations);
+      require_right_reciprocal_forces();
     }
     return median(samples);
+  }
+
+  void require_right_reciprocal_forces() {
+    const std::vector<Vec> forces = solver_->forces();
+    if (!inputs_.expectation) return;
+    const Check result = inputs_.expectation->judge_reciprocal(forces, method_);
+    if (result.passed()) return;
+    throw std::runtime_error(
+        fmt::format("wrong answer from reciprocal space alone: error {:.3g}, limit {:.3g}",
+                    result.error, result.limit));
   }
 
   const comm::Communicator& ranks_;

@@ -63,13 +63,16 @@ class Binning {
 
   template <class BinOf>
   void sort(Device& device, const BinOf& bin_of) {
-    device.fill_bytes(start_, 0);
+    clear(device);
     device.for_each(atoms_, CountAtom<BinOf>{bin_of, start_.data(), tickets_.data()});
     device.exclusive_scan(start_);
     device.for_each(atoms_, QueueAtom{tickets_.data(), start(), queue_.data()});
     device.for_each(
         atoms_, RankAtom{tickets_.data(), start(), queue_.data(), order_.data(), slots_.data()});
   }
+
+  /// Leaves every bin empty.
+  void clear(Device& device) { device.fill_bytes(start_, 0); }
 
   /// The first slot of each bin, and then the number of atoms.
   const int* start() const { return start_.data(); }

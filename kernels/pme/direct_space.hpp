@@ -148,6 +148,11 @@ class DirectSpace {
     device.end_stage(Stage::list_build);
   }
 
+  void discard_list(Device& device) {
+    binning_.clear(device);
+    device.fill_bytes(sizes_, 0);
+  }
+
   /// `energy` may be null, here and below.
   void evaluate_pairs(Device& device, Tally* energy) {
     copy_to_slots(device);

@@ -155,6 +155,15 @@ Expectation::Limits Expectation::derive_limits(const System& system, const Param
 
 Verdict Expectation::judge(std::span<const Vec> forces, const std::optional<Energy>& energy,
                            const Method& method) const {
+  return compare(forces, answer_.forces, energy, method);
+}
+
+Check Expectation::judge_reciprocal(std::span<const Vec> forces, const Method& method) const {
+  return compare(forces, answer_.reciprocal_forces, {}, method).check;
+}
+
+Verdict Expectation::compare(std::span<const Vec> forces, std::span<const Vec> expected,
+                             const std::optional<Energy>& energy, const Method& method) const {
   const Limits& limits = limits_[static_cast<int>(method.precision)];
   const double allowance = method.deterministic ? fixed_point_allowance_ : 0;
   Verdict verdict;
@@ -167,7 +176,7 @@ Verdict Expectation::judge(std::span<const Vec> forces, const std::optional<Ener
 
   double squares = 0;
   for (std::size_t k = 0; k < atoms_.size(); ++k) {
-    const double error = deviation(norm(forces[atoms_[k]] - answer_.forces[k]), 0);
+    const double error = deviation(norm(forces[atoms_[k]] - expected[k]), 0);
     consider(error, limits.forces[k] + allowance, rms_force_);
     squares += square(error);
   }

@@ -30,6 +30,9 @@ class Expectation {
   Verdict judge(std::span<const Vec> forces, const std::optional<Energy>& energy,
                 const Method& method) const;
 
+  /// The same for Output::reciprocal_forces.
+  Check judge_reciprocal(std::span<const Vec> forces, const Method& method) const;
+
   const std::vector<int>& sampled_atoms() const { return atoms_; }
 
  private:
@@ -40,6 +43,9 @@ class Expectation {
   template <class Real>
   Limits derive_limits(const System& system, const Parameters& parameters,
                        const reference::Neighbours& neighbours) const;
+
+  Verdict compare(std::span<const Vec> forces, std::span<const Vec> expected,
+                  const std::optional<Energy>& energy, const Method& method) const;
 
   std::vector<int> atoms_;
   reference::Answer answer_;

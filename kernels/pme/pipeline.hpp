@@ -81,6 +81,14 @@ class Pipeline final : public Solver {
     synchronize();
   }
 
+  void discard_sorting() override {
+    if (reciprocal_) reciprocal_->discard_sorting(main_);
+  }
+
+  void discard_list() override {
+    if (direct_) direct_->discard_list(main_);
+  }
+
   Energy energy() override {
     if (direct_) direct_->require_whole_lists(main_);
     const std::vector<Tally> tallies = main_.download(tallies_);

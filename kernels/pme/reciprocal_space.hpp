@@ -131,6 +131,8 @@ class ReciprocalSpace {
     device.end_stage(Stage::sort);
   }
 
+  void discard_sorting(Device& device) { binning_.clear(device); }
+
   /// Overwrites the forces of the atoms on the mesh. `energy` may be null.
   void evaluate(Device& device, Quad<Real>* forces, Tally* energy) {
     spread(device);

@@ -57,6 +57,7 @@ Answer direct_space(const System& system, double alpha, double cutoff, std::span
   answer.energy.net_charge =
       -pi * std::pow(system.net_charge_e() / alpha, 2) / (2 * system.box.volume());
   answer.forces.resize(atoms.size());
+  answer.reciprocal_forces.resize(atoms.size());
 #pragma omp parallel for schedule(dynamic, 64)
   for (std::size_t n = 0; n < atoms.size(); ++n) {
     const int i = atoms[n];
@@ -193,8 +194,14 @@ void add_wave(const System& system, double alpha, const Vec3<int>& m, std::span<
   }
   answer.energy.reciprocal += weight / 2 * std::norm(structure);
   for (std::size_t n = 0; n < atoms.size(); ++n) {
-    answer.forces[n] += weight * (terms[atoms[n]] * std::conj(structure)).imag() * k;
+    answer.reciprocal_forces[n] += weight * (terms[atoms[n]] * std::conj(structure)).imag() * k;
   }
+}
+
+Answer with_total_forces(Answer answer) {
+  for (std::size_t n = 0; n < answer.forces.size(); ++n)
+    answer.forces[n] += answer.reciprocal_forces[n];
+  return answer;
 }
 
 }  // namespace
@@ -244,10 +251,11 @@ Answer smooth_pme(const System& system, const Parameters& parameters, std::span<
                     slope += grid[point] * gradient;
                   });
     for (int axis = 0; axis < 3; ++axis) {
-      answer.forces[n] -= system.charges_e[atoms[n]] * slope[axis] * box.reciprocal(axis);
+      answer.reciprocal_forces[n] -=
+          system.charges_e[atoms[n]] * slope[axis] * box.reciprocal(axis);
     }
   }
-  return answer;
+  return with_total_forces(answer);
 }
 
 Answer ewald_sum(const System& system, std::span<const int> atoms) {
@@ -266,7 +274,7 @@ Answer ewald_sum(const System& system, std::span<const int> atoms) {
       }
     }
   }
-  return answer;
+  return with_total_forces(answer);
 }
 
 }  // namespace flopwise::pme::reference

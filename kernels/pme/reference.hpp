@@ -11,7 +11,8 @@ namespace flopwise::pme::reference {
 
 struct Answer {
   Energy energy;
-  std::vector<Vec> forces;  ///< On the atoms asked for, in their order.
+  std::vector<Vec> forces;             ///< On the atoms asked for, in their order.
+  std::vector<Vec> reciprocal_forces;  ///< The part of them that is from reciprocal space.
 };
 
 /// Smooth PME (Essmann and others, 1995) with the given parameters.

@@ -68,6 +68,10 @@ class Solver {
 
   /// Overwrites the results and the grids with NaN.
   virtual void poison() = 0;
+  /// These undo sort and build_list, so that results are wrong until those have run again.
+  virtual void discard_sorting() = 0;
+  virtual void discard_list() = 0;
+
   /// Of the last evaluation. NaN unless that computed the energy.
   virtual Energy energy() = 0;
   /// Of the last evaluation, on every atom, in e²/Å².

@@ -1,11 +1,24 @@
 #include "pme/cpu/device.hpp"
 
+#include <fmt/format.h>
+
 #include <numeric>
 #include <utility>
 
+#include "core/cpu.hpp"
 #include "pme/pipeline.hpp"
 
 namespace flopwise::pme {
+
+void cpu::Device::require_memory(std::size_t bytes) {
+  constexpr std::size_t kWorthAsking = std::size_t{64} << 20;
+  if (bytes < kWorthAsking) return;
+  const std::size_t available = flopwise::cpu::available_bytes();
+  if (bytes <= available) return;
+  throw std::runtime_error(
+      fmt::format("out of memory: PME needs an array of {} MB, and {} MB are free",
+                  bytes / 1'000'000, available / 1'000'000));
+}
 
 void cpu::Device::exclusive_scan(const Buffer<int>& values) const {
   int* const data = values.data();

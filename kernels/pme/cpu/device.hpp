@@ -44,6 +44,7 @@ class Device {
 
   template <class T>
   Buffer<T> allocate(std::size_t count) {
+    require_memory(count * sizeof(T));
     allocated_bytes_ += count * sizeof(T);
     return Buffer<T>(count);
   }
@@ -119,6 +120,10 @@ class Device {
   StageSeconds stage_seconds() const { return seconds_; }
 
  private:
+  /// Linux would grant too much, and kill the process later. Estimates go by the mean density, and
+  /// the pair list of a droplet in a large box can be many times that.
+  static void require_memory(std::size_t bytes);
+
   // Sums go by chunks of a fixed size, so they do not depend on the number of threads.
   static constexpr int kChunk = 1024;
 

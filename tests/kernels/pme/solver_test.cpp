@@ -121,15 +121,40 @@ TEST_P(PmeRanks, PoisonStaysUntilAnEvaluationOverwritesIt) {
   EXPECT_TRUE(std::isnan(solver->energy().total()));
 }
 
-TEST_P(PmeRanks, TheReciprocalPartAloneIsWhatAVanishingCutoffLeaves) {
-  System system = water({24, 20, 24});
-  system.exclusions.clear();
-  Parameters parameters = amber_parameters(system.box);
-  const auto solver = make_solver(system, parameters, {GetParam()}, *transport);
-  solver->evaluate(Output::reciprocal_forces);
-  parameters.cutoff_angstrom = 1e-3;
-  const reference::Answer expected = reference::smooth_pme(system, parameters, all_atoms(system));
-  EXPECT_LT(relative_difference(solver->forces(), expected.forces), 1e-13);
+TEST_P(PmeRanks, UpkeepThatIsSkippedFailsTheCheck) {
+  const System system = water({24, 20, 24});
+  const Parameters parameters = amber_parameters(system.box);
+  const Expectation expectation(system, parameters);
+  const Method method{GetParam(), Precision::fp32};
+  const auto solver = make_solver(system, parameters, method, *transport);
+  const auto passes = [&] {
+    solver->poison();
+    solver->evaluate(Output::forces);
+    return expectation.judge(solver->forces(), {}, method).check.passed();
+  };
+  solver->discard_sorting();
+  EXPECT_FALSE(passes());
+  solver->sort();
+  EXPECT_TRUE(passes());
+  solver->discard_list();
+  EXPECT_FALSE(passes());
+  solver->build_list();
+  EXPECT_TRUE(passes());
+}
+
+TEST_P(PmeRanks, TheReciprocalPartAloneHasACheckOfItsOwn) {
+  const System system = water({24, 20, 24});
+  const Parameters parameters = openmm_parameters(system.box);
+  const Expectation expectation(system, parameters);
+  for (const Precision precision : kPrecisions) {
+    const Method method{GetParam(), precision};
+    const auto solver = make_solver(system, parameters, method, *transport);
+    solver->evaluate(Output::reciprocal_forces);
+    std::vector<Vec> forces = solver->forces();
+    EXPECT_TRUE(expectation.judge_reciprocal(forces, method).passed());
+    for (Vec& force : forces) force = 1.001 * force;
+    EXPECT_FALSE(expectation.judge_reciprocal(forces, method).passed());
+  }
 }
 
 TEST_P(PmeRanks, ProfilesEveryStage) {
