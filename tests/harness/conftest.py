@@ -36,6 +36,16 @@ class FakeBench:
         path.write_text(f"#!{sys.executable} -S\n{source}")
         path.chmod(0o755)
 
+    def add_probe(self, script):
+        """A shell script, in which `fact FIELDS` reports and `trying STEP` announces."""
+        path = self.folder / "bin/flopwise-probe"
+        path.write_text(
+            "#!/bin/sh\n"
+            """fact() { echo '@flopwise {"event": "result", "result": {'"$1"'}}'; }\n"""
+            """trying() { fact '"fact": "trying", "step": "'"$1"'"'; }\n""" + script
+        )
+        path.chmod(0o755)
+
     def _variables(self, faults, variables):
         return {
             "FLOPWISE_BIN_DIR": str(self.folder / "bin"),

@@ -54,6 +54,8 @@ def listing():
                 "definition_hash": os.environ.get("FAKE_HASH", "0123"),
                 "revision": 1,
             }
+            if workload == os.environ.get("FAKE_APART"):
+                case["process"] = "apart"
             if workload == "third":
                 case["baseline"] = f"{name}/exchange:none"
                 cases.append({**case, "name": case["baseline"], "baseline": ""})
@@ -62,9 +64,18 @@ def listing():
 
 
 def description():
-    gpu = {"index": 0, "name": os.environ.get("FAKE_GPU"), "uuid": "GPU-fake", "sms": 132}
+    gpu = {
+        "index": 0,
+        "name": os.environ.get("FAKE_GPU"),
+        "uuid": "GPU-fake",
+        "compute_capability": "9.0",
+    }
     return {
-        "build": {"compiler": "GNU 12", "flags": "-O3 -I/home/someone/include"},
+        "build": {
+            "compiler": "GNU 12",
+            "flags": "-O3 -I/home/someone/include",
+            "cuda_architectures": "75",
+        },
         "cpu": {"model": os.environ.get("FAKE_CPU", "Toy(R) 8-Core Processor"), "cores": 8},
         "gpus": [gpu] if gpu["name"] else [],
         "gpu_unavailable": "" if gpu["name"] else "no driver",
@@ -86,7 +97,7 @@ def rows(name):
         "bytes_per_second": PEAK_BYTES_PER_SECOND / milliseconds,
         "check_error": 0,
         "check_limit": 1e-6,
-        "threads": 1,
+        "threads": int(os.environ.get("FAKE_THREADS", "1")),
         "gpus": int("/gpu/" in name),
     }
     aggregate = {
@@ -137,6 +148,7 @@ elif "--describe" in sys.argv:
 else:
     if RANK == 0:
         log("launches", [KERNEL, *sys.argv[1:]])
+        log("broken", os.environ.get("FLOPWISE_BROKEN_TRANSPORTS"))
     misbehave(f"launch {KERNEL}")
     if sys.argv[1] == "eval":
         emit("progress", fraction=0.5)

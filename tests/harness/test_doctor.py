@@ -252,13 +252,10 @@ def test_the_path_in_use_is_named_with_its_cost():
 
 
 def test_probes_that_hang_or_crash_are_findings(fake):
-    probe = fake.folder / "bin/flopwise-probe"
-    announce = '@flopwise {"event": "result", "result": {"fact": "trying", "step": "waiting"}}'
-    probe.write_text(
-        f"#!/bin/sh\n[ $1 = ranks ] && kill -SEGV $$\n"
-        f"echo '{announce}'\necho $$ >> $FAKE_FOLDER/hanging\nexec sleep 60\n"
+    fake.add_probe(
+        "[ $1 = ranks ] && kill -SEGV $$\n"
+        "trying waiting; echo $$ >> $FAKE_FOLDER/hanging; exec sleep 60\n"
     )
-    probe.chmod(0o755)
     done = fake.command("doctor", "--json", "--timeout", 4, "--launcher", "env N={ranks}")
     assert done.returncode == 1
     hung, crashed = json.loads(done.stdout)["findings"]
@@ -267,6 +264,18 @@ def test_probes_that_hang_or_crash_are_findings(fake):
     assert "signal 11" in crashed["evidence"][0]
     assert fake.log("hanging")
     assert not fake.strays()
+
+
+def test_a_probe_that_is_only_slow_has_run_out_of_time(fake):
+    fake.add_probe("[ $1 = ranks ] && exit\nwhile :; do trying copying; sleep 0.05; done\n")
+    done = fake.command("doctor", "--json", "--timeout", 3, "--launcher", "env N={ranks}")
+    assert done.returncode == 0
+    assert [finding["id"] for finding in json.loads(done.stdout)["findings"]] == ["out-of-time"]
+
+    cut_short = replace(machine(2), not_tried=["peers"])
+    cut_short.copies = cut_short.copies[:6]
+    assert troubles(cut_short) == {"out-of-time"}
+    assert [path["route"] for path in diagnosis.as_json(cut_short, [])["paths"]] == ["local"]
 
 
 def test_this_machine(flopwise):

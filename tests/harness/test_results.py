@@ -114,6 +114,19 @@ def test_only_a_whole_h100_doing_the_same_work_stands_beside_a_run(sample_run):
     assert "Ratio" not in printed(result, [reference])
 
 
+def test_a_cpu_only_run_is_not_set_beside_other_work_or_a_later_h100_file(sample_run):
+    result, reference, later = (read_result(sample_run.output) for _ in range(3))
+    case = "toy/first/fp32/cpu/ranks:1"
+    result.rows = [row for row in result.rows if row["name"].startswith(case)]
+    result.about["workloads"] = {case: result.about["workloads"][case]}
+    later.context["date"] = "2999"
+    for row in later.rows:
+        row["items_per_second"] = 1.0
+    assert "250 M  1.00" in printed(result, [later, reference])
+    result.about["workloads"][case]["definition_hash"] = "other"
+    assert "Ratio" not in printed(result, [reference])
+
+
 def test_files_of_one_machine_are_told_apart_only_where_they_overlap(sample_run):
     before, after = read_result(sample_run.output), read_result(sample_run.output)
     before.path, after.path = Path("before.json"), Path("after.json")

@@ -194,3 +194,45 @@ def test_eval_prints_the_result_as_strict_json_or_as_lines(fake):
     assert "--precision fp64 --backend cpu --seed 7" in " ".join(fake.log("launches")[0])
     assert "energy_ev  0.25 +- 0.001" in fake.command(*command).stdout
     assert fake.command(*command, faults={"launch": "crash"}).returncode == 1
+
+
+def test_transports_that_crash_or_corrupt_are_marked_broken_for_the_ranks(fake):
+    fake.add_kernel("avalanche")
+    fake.add_probe(
+        """[ $1 = mpi ] && exit
+        case $FLOPWISE_BROKEN_TRANSPORTS in
+            "") trying "trying transport ipc"; kill -SEGV $$;;
+            ipc) fact '"name": "nccl", "verified": false';;
+        esac
+        """
+    )
+    options = ("--ranks", 2, "--launcher", "env N={ranks}")
+    done = fake.run(*options, "--filter", "triad.*gpu", FAKE_GPU="H100")
+    assert done.returncode == 0, done.stderr
+    assert "transport ipc will not be used: crashed" in done.stderr
+    fake.command("eval", "swarm", "--gas", "ar", "--field-td", 1, "--backend", "gpu", *options)
+    assert fake.log("broken") == ["ipc,nccl"] * 2
+
+
+def test_resume_keeps_the_whole_plan_and_never_mixes_placements(fake):
+    options = (*ONE_RANK, "--suite", "smoke", "--filter", "toy.*cpu")
+    assert fake.run(*options, faults={"second": "refuse"}).returncode == 2
+    assert "without --launcher" in fake.run("--resume", "--launcher", "env N={ranks}").stderr
+    assert fake.run("--resume", "--filter", "first.*cpu").returncode == 0
+    about = fake.document()["context"]["flopwise"]
+    assert (about["complete"], about["run"]["filter"]) == (False, "toy.*cpu")
+    assert fake.run("--resume", FAKE_THREADS=8).returncode == 0
+    assert fake.document()["context"]["flopwise"]["complete"] is True
+    assert "ceiling_fraction" not in fake.cases()[SECOND]
+
+
+def test_idle_cores_and_a_build_for_another_card_are_warned_of_once(sample_run):
+    assert sample_run.done.stderr.count("get only 1 of 8 cores") == 1
+    assert sample_run.done.stderr.count("CUDAARCHS=90") == 1
+
+
+def test_a_case_gets_the_process_it_asks_for_through_a_launcher_that_tags_output(fake):
+    launcher = ("--launcher", "nice -n 5 mpirun --tag-output", "--repetitions", 50)
+    done = fake.run(*ONE_RANK, *launcher, "--filter", "(first|second).*cpu", FAKE_APART="second")
+    assert done.returncode == 0, done.stderr
+    assert [launch.count("--case") for launch in fake.log("launches")] == [1, 1, 1]

@@ -30,6 +30,8 @@ from flopwise.machine import nvml, sharing
 # One hang must leave time for the other probes.
 _SHARE_OF_ONE_PROBE = 0.4
 _LEAST_SHARE_TO_START = 0.05
+# No sound step is silent for this long. A probe stopped sooner has only run out of time.
+_HANG_SECONDS = 4.0
 _QUERY_SECONDS = 2.0
 _LISTS_OF_A_RANK = ("visible", "contexts", "rdma_devices", "iommu_units")
 
@@ -62,7 +64,8 @@ def collect_facts(placement: Placement, ranks: int | None, seconds: float) -> Fa
             collector.probe("late-context", "Starting MPI before CUDA", ranks, steps)
         else:
             facts.ucx_has_cuda = _ucx_has_cuda()
-        collector.placement = placement.knowing_mpi(takes_device_memory=works)
+        if trials or crashed:
+            collector.placement = placement.knowing_mpi(takes_device_memory=works)
         collector.probe("transports", "Trying each transport", ranks)
     return facts
 
@@ -90,7 +93,10 @@ class _Collector:
                 if self.placement.launcher:
                     raise
                 found, mishap = [], Mishap(str(error))
-        if mishap:
+        hang_seconds = min(_HANG_SECONDS, 0.75 * _SHARE_OF_ONE_PROBE * self._seconds)
+        if mishap and mishap.hung and mishap.silent_seconds < hang_seconds:
+            self.facts.not_tried.append(name)
+        elif mishap:
             self.facts.mishaps[name] = mishap
         for fact in found:
             add_fact(self.facts, name, fact)

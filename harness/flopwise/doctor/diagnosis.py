@@ -26,7 +26,7 @@ _COLOURS = {
 def diagnose(facts: Facts) -> list[Finding]:
     findings = [finding for topic in (gpus, ranks, mpi, paths) for finding in topic.judge(facts)]
     if facts.not_tried:
-        message = f"No time was left for these probes: {', '.join(facts.not_tried)}."
+        message = f"Time ran out before these probes had finished: {', '.join(facts.not_tried)}."
         findings.append(Finding("out-of-time", Severity.WARNING, message, fix="Raise --timeout."))
     return findings
 

@@ -132,7 +132,7 @@ class Facts:
     mishaps: dict[str, Mishap] = field(default_factory=dict)
     """By probe: `gpus`, `peers`, `ranks`, `mpi`, `late-context` or `transports`."""
     not_tried: list[str] = field(default_factory=list)
-    """The probes for which no time was left."""
+    """The probes that time ran out for, before or while they ran."""
 
     def message(self, memory: str, *, same_node: bool, late: bool = False) -> Message | None:
         messages = self.late_messages if late else self.messages

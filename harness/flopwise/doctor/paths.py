@@ -60,6 +60,8 @@ def peer_paths(facts: Facts) -> list[PeerPath]:
         stuck = mishap and mishap.step.startswith(f"copying from GPU {source} to GPU {target} ")
         if stuck or not all(copy.verified for copy in copies.values()):
             route = Route.BROKEN
+        elif staged.peer_access and "kernel read" not in copies:
+            continue  # Time ran out in the middle of this pair.
         elif source == target:
             route = Route.LOCAL
         elif not staged.peer_access:
@@ -105,7 +107,8 @@ def _peers(facts: Facts, paths: Sequence[PeerPath]) -> Iterator[Finding]:
         return a_few((str(path) for path in paths if path.route is route), most=4)
 
     if direct := on(Route.DIRECT):
-        every = all(path.route in (Route.LOCAL, Route.DIRECT) for path in paths)
+        sound = sum(path.route in (Route.LOCAL, Route.DIRECT) for path in paths)
+        every = sound == len(facts.gpus) ** 2
         yield Finding(
             "peer-direct",
             Severity.OK,

@@ -1,11 +1,13 @@
 """Runs a binary's `eval` command with progress, and prints what it found."""
 
+import itertools
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from flopwise import strict_json, terminal
 from flopwise.errors import RunError
+from flopwise.launch import probe
 from flopwise.launch.binaries import Binary
 from flopwise.launch.placement import Placement
 
@@ -29,6 +31,10 @@ def evaluate(
 
     command = ["eval", what, *binary.arguments, *arguments]
     ranks = ranks or placement.fixed_ranks or 1
+    if ranks > 1 and ("--backend", "gpu") in itertools.pairwise(arguments):
+        placement.check_ranks(ranks)
+        placement = probe.with_proven_transports(placement, ranks)
+        started = time.monotonic()
     with terminal.Activity(status), placement.job(binary.path, command, ranks) as job:
         while event := job.next_event():
             if event.get("event") == "progress":

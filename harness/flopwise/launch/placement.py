@@ -23,10 +23,12 @@ _RANK_IDENTITY = re.compile(
     r"PMI_|PMIX_(?!MCA_|PREFIX|INSTALL_PREFIX)|OMPI_COMM_|SLURM_(PROCID|LOCALID|GTIDS|TASK_PID|STEP)"
 )
 _RANK_COUNT = re.compile(r"(?:^| )(?:--?np?|--ntasks)[ =]?(\d+)(?= |$)")
+_LAUNCHERS = re.compile(r"(mpirun|mpiexec|orterun|prterun|srun|aprun|jsrun|ibrun|flux)(\..*)?")
 _PLACEHOLDER = "{ranks}"
 _LEAST_RANK_LIMIT = 128
 _RANKS_PER_CORE_LIMIT = 4
 MPI_VERDICT = "FLOPWISE_CUDA_AWARE_MPI"
+BROKEN_TRANSPORTS = "FLOPWISE_BROKEN_TRANSPORTS"
 
 
 def job_environment() -> dict[str, str]:
@@ -52,7 +54,10 @@ class Placement:
     @property
     def fixed_ranks(self) -> int | None:
         """The number of ranks that the user's launcher command names, if it names one."""
-        count = _RANK_COUNT.search(" ".join(self._launcher_words()))
+        words = self._launcher_words()
+        # A wrapper's own -n, as in `nice -n 5 mpirun`, is no number of ranks.
+        starts = (i for i, word in enumerate(words) if _LAUNCHERS.fullmatch(Path(word).name))
+        count = _RANK_COUNT.search(" ".join(words[next(starts, 0) :]))
         return int(count[1]) if count else None
 
     def check_ranks(self, ranks: int) -> None:
@@ -87,6 +92,11 @@ class Placement:
     def knowing_mpi(self, *, takes_device_memory: bool) -> "Placement":
         """Ranks hand device memory to MPI unasked only once they are told that it has worked."""
         return replace(self, rank_variables=[f"{MPI_VERDICT}={int(takes_device_memory)}"])
+
+    def avoiding(self, transports: Sequence[str]) -> "Placement":
+        """Ranks refuse these transports, and `auto` passes them by."""
+        added = [f"{BROKEN_TRANSPORTS}={','.join(transports)}"] if transports else []
+        return replace(self, rank_variables=[*self.rank_variables, *added])
 
     def job(self, binary: Path, arguments: Sequence[str], ranks: int) -> Job:
         self.check_ranks(ranks)

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 import selectors
 import shutil
 import signal
@@ -19,6 +20,9 @@ from flopwise.errors import InputError
 
 _EVENT_PREFIX = "@flopwise "
 _MESSAGE_PREFIX = "flopwise: "
+# What `mpirun --tag-output` puts before each piece of output, even within a long line.
+_OPEN_MPI_TAG = re.compile(r"\[[^\[\]\s]+,\d+\]<std(?:out|err)>: ?")
+_SLURM_TAG = re.compile(r"^ *\d+: ")
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 2.0
 _KEPT_LINES = 100_000
@@ -133,7 +137,8 @@ class Job:
         return bool(ready)
 
     def _take(self, line: str, lines: deque[str]) -> None:
-        # Launchers may put the rank before each line. A crash may cut an event short.
+        line = _SLURM_TAG.sub("", _OPEN_MPI_TAG.sub("", line))
+        # Other launchers have other tags. A crash may cut an event short.
         _, marked, payload = line.partition(_EVENT_PREFIX)
         if marked:
             with contextlib.suppress(ValueError):

@@ -38,11 +38,13 @@ def read_default() -> list[ResultFile]:
     """The user's latest result for each machine and case, and the bundled ones."""
     local = _read_those_that_can_be(sorted(locations.local_results_dir().glob("*.json")))
     local.sort(key=lambda result: str(result.context.get("date")), reverse=True)
-    seen: set[tuple[str, str]] = set()
+    seen: set[tuple[str, str, str]] = set()
     for result in local:
         machine = result.machine
-        result.rows = [row for row in result.rows if (machine, case_of(row)) not in seen]
-        seen.update((machine, case_of(row)) for row in result.rows)
+        # The same ranks spread over more nodes are another measurement, and not a newer one.
+        keys = [(machine, case_of(row), str(row.get("nodes", 1))) for row in result.rows]
+        result.rows = [row for row, key in zip(result.rows, keys, strict=True) if key not in seen]
+        seen.update(keys)
     results = [*local, *read_bundled()]
     if not results:
         raise InputError("there are no results yet: use `flopwise run`, or name result files")

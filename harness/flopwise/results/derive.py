@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Sequence
 
-from flopwise.results.file import ResultFile, Row, by_case, is_sample, seconds_of
+from flopwise.results.file import ResultFile, Row, by_case, case_of, is_sample, seconds_of
 from flopwise.results.names import CaseName
 from flopwise.strict_json import is_number
 
@@ -46,10 +46,25 @@ def derive_figures(result: ResultFile) -> None:
         first, workload = samples[name][0], result.workload(name)
         ceiling = workload.get("ceiling")
         if ceiling in _RATE_OF_CEILING and "ceiling_fraction" not in first:
-            _add_fraction(rows, samples.get(CaseName.parse(name).of(ceiling), []), ceiling)
+            peers = _placed_alike(first, samples.get(CaseName.parse(name).of(ceiling), []))
+            _add_fraction(rows, peers, ceiling)
         baseline = first.get("baseline") or workload.get("baseline")
-        if baseline and samples.get(baseline) and "exposed_seconds" not in first:
-            _add_exposure(rows, samples[baseline], baseline)
+        peers = _placed_alike(first, samples.get(baseline or "", []))
+        if baseline and peers and "exposed_seconds" not in first:
+            _add_exposure(rows, peers, baseline)
+
+
+def _placed_alike(row: Row, others: Sequence[Row]) -> list[Row]:
+    """Those that had the same share of the machine, as a resumed run's rows may not have."""
+    backend = CaseName.parse(case_of(row)).backend
+    fields = ("nodes", "threads" if backend == "cpu" else "gpus")
+    return [
+        other
+        for other in others
+        # A baseline on another backend is meant to differ.
+        if CaseName.parse(case_of(other)).backend != backend
+        or all(other.get(field) == row.get(field) for field in fields)
+    ]
 
 
 def _add_fraction(rows: Sequence[Row], ceiling_samples: Sequence[Row], ceiling: str) -> None:

@@ -18,6 +18,7 @@ _FOOTNOTES = {
     "c": "the working set fits in cache",
     "s": "ranks share a GPU, so this is not multi-GPU scaling",
     "t": "the GPU was throttled",
+    "n": "the ranks are on several nodes",
 }
 
 
@@ -78,12 +79,11 @@ def _print_timings(
     bundled: Sequence[ResultFile],
     console: Console,
 ) -> None:
-    reference = {
-        entry.case: entry
-        for other in bundled
-        for entry in tabulate(other, other.machine)[0]
-        if entry.device == _REFERENCE_CARD
-    }
+    # The oldest comes first, so that a file added later never replaces the reference.
+    reference = [
+        (other, {e.case: e for e in tabulate(other, "")[0] if e.device == _REFERENCE_CARD})
+        for other in sorted(bundled, key=lambda other: str(other.context.get("date")))
+    ]
     twins = {entry.case: _twin(entry, result, reference) for entry in measurements}
     for kernel in dict.fromkeys(entry.kernel for entry in measurements):
         console.print()
@@ -128,18 +128,26 @@ def _kernel_table(entries: Sequence[Measurement], twins: Mapping[str, Measuremen
 
 
 def _twin(
-    entry: Measurement, result: ResultFile, reference: dict[str, Measurement]
+    entry: Measurement,
+    result: ResultFile,
+    reference: Sequence[tuple[ResultFile, Mapping[str, Measurement]]],
 ) -> Measurement | None:
     """The reference card's measurement of the same work."""
     name = CaseName.parse(entry.case)
     if name.backend == "cpu":
         name = replace(name, backend="gpu", ranks=1)
-    twin = reference.get(str(name))
-    if twin is None or entry.kernel in result.about.get("run", {}).get("own_input", []):
-        return None
-    ours = result.workload(twin.case).get("definition_hash", twin.definition_hash)
-    comparable = ours == twin.definition_hash and twin.shares_gpu == entry.shares_gpu
-    return twin if comparable else None
+    for other, measured in reference:
+        twin = measured.get(str(name))
+        if twin is None or twin.shares_gpu != entry.shares_gpu:
+            continue
+        # A filter may have left either the CPU case or its GPU twin out of either file.
+        for case in (twin.case, entry.case):
+            ours, theirs = (file.workload(case).get("definition_hash") for file in (result, other))
+            if ours and theirs:
+                return twin if ours == theirs else None
+        if entry.definition_hash == twin.definition_hash:
+            return twin
+    return None
 
 
 def _ratio(ratio: float) -> str:
@@ -147,7 +155,8 @@ def _ratio(ratio: float) -> str:
 
 
 def _marks(entry: Measurement) -> str:
-    flags = (entry.fits_in_cache, entry.shares_gpu, entry.extras.get("gpu_throttled"))
+    throttled, nodes = entry.extras.get("gpu_throttled"), entry.extras.get("nodes", 1)
+    flags = (entry.fits_in_cache, entry.shares_gpu, throttled, nodes > 1)
     letters = "".join(letter for letter, flag in zip(_FOOTNOTES, flags, strict=True) if flag)
     return f"({letters})" if letters else ""
 

@@ -28,7 +28,10 @@ class Executor:
     warn: Callable[[str], None]
 
     def run(self, cases: Sequence[Case]) -> None:
-        for _, batch in itertools.groupby(cases, lambda case: (case.binary.kernel, case.ranks)):
+        def launch_of(case: Case) -> tuple[str, int, str | None]:
+            return case.binary.kernel, case.ranks, case.listing.get("process")
+
+        for _, batch in itertools.groupby(cases, launch_of):
             pending = {case.name: case for case in batch}
             while pending:
                 self._launch(pending)

@@ -109,7 +109,9 @@ class Recorder:
     ) -> list[Case]:
         """Note what is to be run, and return the cases that the file still lacks."""
         about = self.result.about
-        about["run"] = {**asdict(request), "own_input": list(own_kernels)}
+        # A narrower request must not make the file forget what else it still lacks.
+        if self._lacking() <= {case.name for case in cases}:
+            about["run"] = {**asdict(request), "own_input": list(own_kernels)}
         for case in cases:
             about["workloads"][case.name] = _public_listing(case.listing)
         wanted = {case.name for case in cases if not case.supporting}
@@ -122,7 +124,7 @@ class Recorder:
             if is_measured(row) or row.get("skipped")
         }
         left = [case for case in cases if case.name not in done]
-        about["complete"] = not left
+        about["complete"] = not left and not self._lacking()
         return left
 
     def add(self, case: Case, rows: Sequence[Row]) -> None:
@@ -138,8 +140,13 @@ class Recorder:
         self.result.write()
 
     def finish(self) -> None:
-        self.result.about["complete"] = True
+        self.result.about["complete"] = not self._lacking()
         self.result.write()
+
+    def _lacking(self) -> set[str]:
+        """The cases that were ever planned for the file and have no row."""
+        recorded = map(case_of, (*self.result.rows, *self.result.supporting_rows))
+        return set(self.result.about["workloads"]).difference(recorded)
 
 
 def _drop(rows: list[Row], names: set[str]) -> None:

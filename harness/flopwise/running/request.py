@@ -49,6 +49,8 @@ class Request:
     device: str | None = None
     transport: str | None = None
     repetitions: int | None = None
+    own_launcher: bool = False
+    """The command itself is not kept: it may hold paths and account names."""
 
     @property
     def chosen_suite(self) -> Suite:
@@ -56,8 +58,12 @@ class Request:
 
     def continuing(self, stored: Mapping[str, Any]) -> "Request":
         """This request, with what it leaves open taken from an earlier run's."""
-        earlier = Request(**{field.name: stored.get(field.name) for field in fields(self)})
+        earlier = Request(**{f.name: stored[f.name] for f in fields(self) if f.name in stored})
         given = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.own_launcher != bool(earlier.own_launcher):
+            raise InputError(
+                f"it was begun {'without' if self.own_launcher else 'with'} --launcher"
+            )
         for name in _FIXED_FOR_A_FILE:
             if name in given and given[name] != (before := getattr(earlier, name)):
                 was = f"without --{name}" if before is None else f"with --{name} {before}"

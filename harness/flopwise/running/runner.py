@@ -1,6 +1,5 @@
 """A run from start to end: plan, measure and record, then show."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,12 +9,12 @@ from flopwise import terminal
 from flopwise.errors import InputError
 from flopwise.launch import binaries, probe
 from flopwise.launch.binaries import Binary
-from flopwise.launch.placement import MPI_VERDICT, Placement
+from flopwise.launch.placement import Placement
 from flopwise.machine.telemetry import Telemetry
 from flopwise.results import collection, table
 from flopwise.results.file import ResultFile, Row, read_result
 from flopwise.results.names import CEILING_KERNEL, CaseName
-from flopwise.running import plan, record
+from flopwise.running import cautions, plan, record
 from flopwise.running.context import new_context
 from flopwise.running.execute import Executor
 from flopwise.running.progress import Progress
@@ -39,6 +38,7 @@ def run_cases(
     if output:
         record.refuse_unusable_output(output)
     earlier = _file_to_resume(output) if resume else None
+    request = replace(request, own_launcher=launcher is not None)
     if earlier:
         with _resuming(earlier):
             request = request.continuing(earlier.about.get("run", {}))
@@ -79,9 +79,13 @@ def run_cases(
     left = recorder.plan(request, own_kernels, cases)
     done = f", {len(cases) - len(left)} of them done" if earlier else ""
     terminal.note(f"{result.machine}: {len(cases)} cases of the {request.suite} suite{done}")
+    for caution in cautions.about_build(description):
+        terminal.note(caution)
     result.write()
     try:
-        placement = _with_mpi_verdict(placement, left, description["gpus"])
+        on_gpus = [case.ranks for case in left if CaseName.parse(case.name).backend != "cpu"]
+        if description["gpus"] and max(on_gpus, default=1) > 1:
+            placement = probe.with_proven_transports(placement, max(on_gpus))
         _measure(left, recorder, placement, request, effort, Telemetry(description["gpus"]))
     except BaseException as error:
         # A binary may find the fault in the user's input only after the ceilings have run.
@@ -94,21 +98,6 @@ def run_cases(
             )
         raise
     return result
-
-
-def _with_mpi_verdict(
-    placement: Placement, cases: Sequence[plan.Case], gpus: Sequence[object]
-) -> Placement:
-    """Try device memory on MPI in a launch of its own, where a crash costs no case."""
-    on_gpus = [case.ranks for case in cases if CaseName.parse(case.name).backend != "cpu"]
-    ranks = max(on_gpus, default=1)
-    if not gpus or ranks == 1:
-        return placement
-    if given := os.environ.get(MPI_VERDICT):
-        return placement.knowing_mpi(takes_device_memory=given == "1")
-    with terminal.Activity("Trying whether MPI takes GPU memory"):
-        works = probe.mpi_takes_device_memory(placement, ranks)
-    return placement.knowing_mpi(takes_device_memory=works)
 
 
 def _file_to_resume(output: Path | None) -> ResultFile | None:
@@ -137,6 +126,8 @@ def _measure(
     timed_seconds = effort.repetitions * effort.repetition_seconds
     guess_seconds = _CASE_SECONDS_PER_TIMED_SECOND * timed_seconds
     progress = Progress(cases, guess_seconds, has_gpu=bool(recorder.result.gpu_models))
+    cores = recorder.result.about["cpu"].get("cores", 1)
+    said = {""}
     with terminal.Activity(progress.status) as activity:
 
         def take(case: plan.Case, rows: list[Row]) -> None:
@@ -144,6 +135,10 @@ def _measure(
             outcome = table.outcome(case.binary.kernel, rows, case.listing.get("unit", "items"))
             recorder.add(case, rows)
             activity.say(progress.finish(case.name, outcome))
+            caution = "" if request.threads else cautions.about_cores(rows[0], cores)
+            if caution not in said:
+                said.add(caution)
+                activity.say(caution)
 
         Executor(
             placement=placement,
