@@ -41,7 +41,7 @@ struct Size {
   bool on_many_ranks = false;
 };
 
-constexpr std::size_t kMostOnCpu = 10'000;  // It fills a large CPU, and more would take minutes.
+constexpr std::size_t kMostOnCpu = 10'000;  // More would take minutes on a small CPU.
 
 void add_cases(std::vector<bench::Case>& cases, int ranks, Workload made,
                const std::vector<Size>& sizes) {
@@ -88,13 +88,13 @@ std::string workload_name(std::string spec) {
 std::vector<bench::Case> cases_for(const Flags& flags, int ranks) {
   constexpr Gap kThinGap{40, 50};
   constexpr Size kQuick{1000, Suite::quick};
-  constexpr Size kFilled{1'000'000, Suite::quick};
+  constexpr Size kQuickOnRanks{1000, Suite::quick, true};
   constexpr Size kFilledOnRanks{1'000'000, Suite::quick, true};
   std::vector<bench::Case> cases;
   if (!flags.gas.empty()) {
     const Gas gas = flags.mixed();
     add_cases(cases, ranks, {workload_name(gas.spec), {gas, kThinGap}},
-              {{100, Suite::smoke, true}, {1000, Suite::quick, true}, kFilledOnRanks});
+              {{100, Suite::smoke, true}, kQuickOnRanks, kFilledOnRanks});
     return cases;
   }
   if (!flags.cross_sections.empty() || flags.penning != 0) {
@@ -103,9 +103,10 @@ std::vector<bench::Case> cases_for(const Flags& flags, int ranks) {
   add_cases(cases, ranks, {"argon", {mix("ar"), kThinGap}},
             {{1000, Suite::smoke, true}, kFilledOnRanks});
   add_cases(cases, ranks, {"reid", {mix("reid"), Gap{12 / kTdPerKvPerCm, 500}}}, {kQuick});
-  add_cases(cases, ranks, {"gap", {mix("ar:70,co2:30"), Gap{40, 100}}}, {kQuick, kFilled});
+  add_cases(cases, ranks, {"gap", {mix("ar:70,co2:30"), Gap{40, 100}}},
+            {kQuickOnRanks, {10'000}, kFilledOnRanks});
   add_cases(cases, ranks, {"gem", {mix(kGemGas), Gem{}}},
-            {{1, Suite::quick}, {100, Suite::quick}, kQuick, {10'000}, kFilled});
+            {{1, Suite::quick}, {100, Suite::quick}, kQuickOnRanks, {10'000}, kFilledOnRanks});
   return cases;
 }
 

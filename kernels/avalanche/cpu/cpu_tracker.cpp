@@ -19,6 +19,9 @@ namespace {
 
 // What the threads of one batch share.
 struct Progress {
+  // A thread starts no event while this many of its lanes are busy, or the first thread to wake
+  // would take all of a small batch.
+  int fair_lanes;
   std::atomic<std::size_t> next_event = 0;
   std::atomic<bool> too_fast = false;
   std::atomic<bool> runaway = false;
@@ -108,7 +111,7 @@ class Worker {
   }
 
   bool has_waiting() {
-    while (waiting_.empty() &&
+    while (waiting_.empty() && busy_ < progress_.fair_lanes &&
            progress_.next_event.load(std::memory_order_relaxed) < batch_.events) {
       const std::size_t event = progress_.next_event++;
       if (event < batch_.events) start(static_cast<std::uint32_t>(event));
@@ -157,7 +160,7 @@ class CpuTracker final : public Tracker {
     scene_.until_ticks = static_cast<Real>(batch.until_ticks);
     tallies_.resize(batch.events);
     ends_.clear();
-    Progress progress;
+    Progress progress{static_cast<int>(ceil_div<std::size_t>(batch.events, threads_))};
 #pragma omp parallel num_threads(threads_) if (batch.events > 1)
     {
       Worker<Real, Geometry> worker(scene_, batch, static_cast<std::uint32_t>(setup_.max_gain),
