@@ -105,7 +105,9 @@ class Build:
         """`unseen` are the libraries to blame if CMake fails."""
         architectures = os.getenv("CUDAARCHS")
         with self._tree.lock() as lock:
-            if self.is_configured(tests=tests) and self._suits_cards(architectures):
+            starpu = system.starpu()
+            same_starpu = self._stamped().get("starpu") == starpu
+            if self.is_configured(tests=tests) and self._suits_cards(architectures) and same_starpu:
                 return
             # Where GoogleTest is at hand, a later `test` or plain `ctest` finds all in place.
             tests = tests or not system.missing(system.TEST)
@@ -127,7 +129,8 @@ class Build:
             attempts = [["--fresh"]] if changed else [[], ["--fresh"]] if has_cache else [[]]
             if not any(run(command + more, cwd=self._tree.root, lock=lock) for more in attempts):
                 raise SetupError(self._why_unconfigured(unseen))
-            self._stamp.write_text(json.dumps({"host": host, "cards": _cards(), "finished": True}))
+            stamp = {"host": host, "cards": _cards(), "starpu": starpu, "finished": True}
+            self._stamp.write_text(json.dumps(stamp))
         if not self.has_cuda():
             why = "it is switched off or does not work" if nvcc else "no toolkit (nvcc) was found"
             say(f"building for the CPU only, without CUDA: {why}")

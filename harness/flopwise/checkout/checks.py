@@ -42,6 +42,7 @@ class Checks:
             (*system.BUILD, *system.TEST) if "build" in chosen else (),
             optional=(
                 *(system.VENV if python is None else ()),
+                *(system.STARPU if "build" in chosen else ()),
                 *(system.COMPARE if "pytest" in chosen else ()),
                 *(system.FORMAT if "clang-format" in chosen else ()),
                 *(system.TIDY if "clang-tidy" in chosen else ()),

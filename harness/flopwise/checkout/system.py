@@ -43,6 +43,15 @@ def prefixes() -> list[str]:
     return [prefix for prefix in listed if prefix]
 
 
+def starpu() -> str:
+    """The version of the StarPU that CMake will take, or an empty string."""
+    folders = [f"{prefix}/lib/pkgconfig" for prefix in prefixes()]
+    path = os.pathsep.join([os.getenv("PKG_CONFIG_PATH", ""), *folders])
+    query = ["env", f"PKG_CONFIG_PATH={path}", "pkg-config", "--modversion"]
+    versions = (output_of([*query, module]) for module in ("starpu-1.4", "starpu-1.3"))
+    return next((version.strip() for version in versions if version), "")
+
+
 def clang_tool(name: str) -> str | None:
     return shutil.which(f"{name}-{CLANG_MAJOR}") or shutil.which(name)
 
@@ -78,6 +87,8 @@ VENV = (Need("python3-venv", probe=lambda: importlib.util.find_spec("ensurepip")
 TEST = (Need("libgtest-dev", "gtest/gtest.h"), Need("libgmock-dev", "gmock/gmock.h"))
 COMPARE = (Need("libbenchmark-tools", probe=Path("/usr/share/benchmark/compare.py").exists),)
 """Google Benchmark's own reader of result files. The test that uses it skips without it."""
+STARPU = (Need("libstarpu-dev", probe=lambda: starpu() != ""),)
+"""Without it the task graphs' cases and tests are skipped."""
 FORMAT = (Need("clang-format", probe=lambda: clang_tool("clang-format")),)
 TIDY = (
     Need("clang-tidy", probe=lambda: clang_tool("clang-tidy")),

@@ -35,12 +35,14 @@ PACKAGES = {
     "clang-format": "clang-format",
     "clang-tidy": "clang-tidy",
     "libomp-dev": "omp.h",
+    "libstarpu-dev": "starpu.h",
 }
 
 CLANG = '[ "$1" != --version ] || { echo "version ${CLANG:-14}.0.6"; exit; }'
 SCRIPTS = {
     "c++": 'while read -r line; do case $line in \\"*) name=${line#?}; '
     '[ ! -e "$MACHINE/include/${name%?}" ] || echo "$line";; esac; done',
+    "pkg-config": '[ -e "$MACHINE/include/starpu.h" ] && echo 1.3.10',
     "id": 'echo "${USER_ID:-0}"',
     "sudo": '[ "$1" != -n ] || { [ -z "$NEEDS_PASSWORD" ] || exit 1; shift; }; exec "$@"',
     "apt-get": 'echo "apt speaks"; case " $* " in *" install "*) for name; do '

@@ -54,6 +54,16 @@ def test_a_build_without_tests_gains_them(machine):
     assert [call.rpartition("TESTS=")[2] for call in machine.calls("cmake")] == ["OFF", "ON"]
 
 
+def test_starpu_is_installed_for_the_tests_alone_and_the_build_then_looks_again(machine):
+    machine.remove("libstarpu-dev")
+    machine.run("run")
+    assert machine.calls("apt-get") == []
+    for _ in range(2):
+        assert machine.run("test", "build").returncode == 0
+    assert machine.calls("apt-get")[-1].endswith(" libstarpu-dev")
+    assert len(machine.calls("cmake")) == 2
+
+
 @pytest.mark.parametrize(("ci", "verdict"), [("", "skipped"), ("true", "FAILED")])
 def test_another_clang_release_only_advises_outside_ci(machine, ci, verdict):
     done = machine.run("test", "clang-format", FAIL="clang-format", CLANG="18", CI=ci)
