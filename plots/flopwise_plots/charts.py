@@ -69,6 +69,6 @@ class PaintedChart(Chart):
 
 
 SHARE = "share of the ceiling"
-"""The unit of a fraction that is shown as a percentage."""
+"""Fractions in this unit, and in any other "share of" something, are shown as percentages."""
 MAX_LINES = 6
 """Named lines in one panel: as many as there are colours that everyone can tell apart."""

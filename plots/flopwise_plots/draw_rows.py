@@ -11,7 +11,7 @@ from matplotlib.transforms import offset_copy
 
 from flopwise_plots import canvas as parts
 from flopwise_plots.canvas import GREY, HEADING, INK, MARGIN, PANEL_TITLE, Canvas, fitted
-from flopwise_plots.charts import SHARE, Panel, Point, RowChart
+from flopwise_plots.charts import Panel, Point, RowChart
 from flopwise_plots.text import one_line, percent, si
 
 _COLUMNS = 3
@@ -83,12 +83,16 @@ def draw(chart: RowChart) -> Canvas:
     return canvas
 
 
+def _is_share(unit: str) -> bool:
+    return unit.startswith("share of ")
+
+
 def _quantity(panel: Panel) -> str:
     return "time per iteration" if panel.unit == "s" else panel.unit
 
 
 def _format(value: float, unit: str) -> str:
-    return percent(value) if unit == SHARE else si(value, "s" if unit == "s" else "")
+    return percent(value) if _is_share(unit) else si(value, "s" if unit == "s" else "")
 
 
 def _log_axis(axes: Axes, unit: str, points: Sequence[Point], width: float) -> None:
@@ -104,12 +108,12 @@ def _log_axis(axes: Axes, unit: str, points: Sequence[Point], width: float) -> N
 
 def _linear_axis(axes: Axes, unit: str, points: Sequence[Point], width: float) -> None:
     low = min(0, *(point.low for point in points))
-    high = max(1 if unit == SHARE else 1e-9, *(point.high for point in points))
+    high = max(1 if _is_share(unit) else 1e-9, *(point.high for point in points))
     found = MaxNLocator(int(width / 0.65), steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
     ticks = [float(tick) for tick in found if low <= tick <= high]
     parts.set_ticks(axes.xaxis, [(tick, _format(tick, unit)) for tick in ticks])
     axes.set_xlim(low, low + (high - low) * width / (width - _VALUE_WIDTH))
-    axes.axvline(1 if unit == SHARE else 0, color=GREY, lw=0.8, ls=(0, (3, 2)), zorder=1)
+    axes.axvline(1 if _is_share(unit) else 0, color=GREY, lw=0.8, ls=(0, (3, 2)), zorder=1)
 
 
 def _boxes(corners: Sequence[tuple[float, float, float, float]]) -> list[list[tuple[float, float]]]:
@@ -158,5 +162,5 @@ def _marks(
             signs = "*" * point.source.shares_gpu + "‡" * point.differs
             figure = f"{_format(point.value, panel.unit)} {signs}".rstrip()
             # The figures keep clear of the dashed line.
-            x = max(point.high, 1 if panel.unit == SHARE else 0) if bars else place(point.high)
+            x = max(point.high, 1 if _is_share(panel.unit) else 0) if bars else place(point.high)
             axes.text(x, y, figure, transform=beside, va="center_baseline", size=7.5)

@@ -26,7 +26,8 @@ def resources(row: Measurement) -> str:
         return threads if row.ranks == 1 else f"{row.ranks} ranks × {threads}"
     gpus = count(row.gpus, "GPU")
     if row.ranks == 1:
-        return gpus
+        cores = int(row.extras.get("cpu_workers", 0)) if row.backend == "hybrid" else 0
+        return f"{gpus} and {count(cores, 'core')}" if cores else gpus
     return f"{row.ranks} ranks {'sharing' if row.shares_gpu else 'on'} {gpus}"
 
 

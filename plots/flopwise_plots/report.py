@@ -10,9 +10,9 @@ from pathlib import Path
 
 import jinja2
 
-from flopwise_plots import avalanche, canvas, draw_lines, draw_rows, parallel, sheets, text
+from flopwise_plots import avalanche, canvas, draw_lines, draw_rows, parallel, sheets, starpu, text
 from flopwise_plots.charts import Chart, LineChart, PaintedChart, RowChart
-from flopwise_plots.labels import resources
+from flopwise_plots.labels import Labels, resources
 from flopwise_plots.tables import Measurement, Omission
 from flopwise_plots.views import CEILING, Views, grouped, rate
 
@@ -88,14 +88,16 @@ def write(rows: Sequence[Measurement], omissions: Sequence[Omission], out_dir: P
     folder = out_dir / FIGURES
     folder.mkdir(parents=True, exist_ok=True)
 
-    views = Views(rows)
+    plain = [row for row in rows if not starpu.is_task_graph(row)]
+    views = Views(plain, Labels(rows))
     kernels = sorted({row.kernel for row in rows}, key=lambda name: (name == CEILING, name))
     sections = [("Overview", views.overview())]
     for kernel in kernels:
-        physics = avalanche.charts([row for row in rows if row.kernel == kernel], views.labels)
+        physics = avalanche.charts([row for row in plain if row.kernel == kernel], views.labels)
         sections.append(
             ("Ceilings" if kernel == CEILING else kernel, views.kernel(kernel) + physics)
         )
+    sections.append(("StarPU", starpu.charts(rows, views.labels)))
     taken = {"measurements"}
     drawn = [(name, [_named(chart, taken) for chart in charts]) for name, charts in sections]
     # Dealing them out by size gives each worker about the same to do.

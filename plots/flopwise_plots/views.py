@@ -120,8 +120,8 @@ def _limited(rows: Rows, limit: int) -> tuple[list[list[Measurement]], str]:
 class Views:
     """The charts of one report."""
 
-    def __init__(self, rows: Rows) -> None:
-        self.labels = Labels(rows)
+    def __init__(self, rows: Rows, labels: Labels | None = None) -> None:
+        self.labels = labels or Labels(rows)
         self._rows = [row for row in rows if _drawable(row)]
 
     def _point(self, row: Measurement, value: float, *, is_time: bool = False) -> Point:

@@ -1,5 +1,6 @@
 """A run's results for the terminal, beside those of the bundled reference card."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -52,6 +53,7 @@ def print_table(result: ResultFile, bundled: Sequence[ResultFile], console: Cons
     if measurements:
         _print_timings(result, measurements, bundled, console)
         _print_exposure(measurements, console)
+        _print_task_graphs(measurements, console)
     _print_omissions(omissions, console)
     failed = sum(omission.failed for omission in omissions)
     console.print(
@@ -164,11 +166,32 @@ def _marks(entry: Measurement) -> str:
 def _print_exposure(measurements: Sequence[Measurement], console: Console) -> None:
     table = _new_table("Exposed per step", "Speed kept")
     for entry in measurements:
-        if {"exposed_seconds", "baseline_fraction"} <= entry.extras.keys():
+        if {"exposed_seconds", "baseline_fraction"} <= entry.extras.keys() and not _on_tasks(entry):
             exposed, kept = entry.extras["exposed_seconds"], entry.extras["baseline_fraction"]
             table.add_row(entry.case, format_seconds(exposed), f"{kept:.0%}")
     if table.row_count:
         console.print("\nCost of communication, against the same case without it", style="bold")
+        console.print(table)
+        console.print()
+
+
+def _on_tasks(entry: Measurement) -> bool:
+    return "scheduler" in entry.options
+
+
+def _print_task_graphs(measurements: Sequence[Measurement], console: Console) -> None:
+    table = _new_table("Of plain", "On GPUs", "B via RAM", "B GPU-GPU")
+    for entry in filter(_on_tasks, measurements):
+        figures = defaultdict(float, entry.extras)
+        table.add_row(
+            entry.case,
+            f"{figures['baseline_fraction']:.0%}" if "baseline_fraction" in figures else "",
+            f"{figures['gpu_task_share']:.0%}",
+            format_count(figures["ram_to_gpu_bytes"] + figures["gpu_to_ram_bytes"]),
+            format_count(figures["gpu_to_gpu_bytes"]),
+        )
+    if table.row_count:
+        console.print("\nStarPU: speed, share of the tasks, bytes per iteration", style="bold")
         console.print(table)
         console.print()
 
