@@ -8,6 +8,7 @@
 
 #include "common/options.hpp"
 #include "common/output.hpp"
+#include "common/turns.hpp"
 
 namespace flopwise::bench {
 namespace {
@@ -103,6 +104,7 @@ int run_cases(const Kernel& kernel, Options options, char* program) {
         return name.find("/cpu/ranks:") == std::string::npos;
       });
   const comm::World world(options.world);
+  if (options.turns) return take_turns(kernel, options, world);
   const bool reports = world.ranks().rank() == 0;
   initialize_benchmark(options, program, reports);
   Schedule schedule(kernel, options, world);

@@ -95,6 +95,14 @@ void Measurement::repeat(benchmark::State& state) {
   if (outcome_.status == Outcome::Status::failed) state.SkipWithError(outcome_.message.c_str());
 }
 
+Sample Measurement::take_turn(std::int64_t iterations) {
+  Sample taken;
+  if (outcome_.status == Outcome::Status::measured) {
+    guarded([&] { taken = sample(round_up(iterations, spec_.iteration_multiple), [](bool) {}); });
+  }
+  return taken;
+}
+
 void Measurement::release() {
   trial_.reset();
   context_.reset();
@@ -127,7 +135,9 @@ void Measurement::warm_up() {
   for (std::int64_t iterations = 1; seconds < warm_up_seconds(spec_.backend);
        iterations = std::min(4 * iterations, trial_->most_iterations())) {
     trial_->reset();
-    seconds += timed_run(iterations);
+    const double took = timed_run(iterations);
+    seconds += took;
+    outcome_.warm_iteration_seconds = took / static_cast<double>(iterations);
   }
   checked();
 }
@@ -135,31 +145,38 @@ void Measurement::warm_up() {
 void Measurement::measure(benchmark::State& state) {
   const std::int64_t iterations =
       round_up(static_cast<std::int64_t>(state.max_iterations), spec_.iteration_multiple);
-  double seconds = 0;
+  while (state.KeepRunningBatch(iterations)) {
+    state.PauseTiming();
+    const Sample taken =
+        sample(iterations, [&](bool on) { on ? state.ResumeTiming() : state.PauseTiming(); });
+    for (const auto& [name, value] : taken.counters) state.counters[name] = value;
+    state.ResumeTiming();
+    state.SetIterationTime(taken.seconds);
+  }
+}
+
+Sample Measurement::sample(std::int64_t iterations, const std::function<void(bool)>& set_timing) {
+  Sample taken{.iterations = iterations};
   Check check{0, 0};
   // In batches that are as long as may be, since each pays for a barrier and a wait for the device.
-  while (state.KeepRunningBatch(iterations)) {
-    for (std::int64_t left = iterations; left > 0;) {
-      const std::int64_t batch = std::min(left, trial_->most_iterations());
-      left -= batch;
-      state.PauseTiming();
-      trial_->reset();
-      state.ResumeTiming();
-      seconds += timed_run(batch);
-      state.PauseTiming();
-      check = worse(check, checked());
-      state.ResumeTiming();
-    }
-    state.SetIterationTime(seconds);
+  for (std::int64_t left = iterations; left > 0;) {
+    const std::int64_t batch = std::min(left, trial_->most_iterations());
+    left -= batch;
+    trial_->reset();
+    set_timing(true);
+    taken.seconds += timed_run(batch);
+    set_timing(false);
+    check = worse(check, checked());
   }
   const Work work = trial_->work();
-  const double per_second = static_cast<double>(iterations) / seconds;
-  state.counters["items_per_second"] = work.items * per_second;
-  if (work.bytes > 0) state.counters["bytes_per_second"] = work.bytes * per_second;
-  if (work.flops > 0) state.counters["flops_per_second"] = work.flops * per_second;
-  for (const auto& [name, value] : work.figures) state.counters[name] = value;
-  state.counters["check_error"] = check.error;
-  state.counters["check_limit"] = check.limit;
+  const double per_second = static_cast<double>(iterations) / taken.seconds;
+  taken.counters = {{"items_per_second", work.items * per_second},
+                    {"check_error", check.error},
+                    {"check_limit", check.limit}};
+  if (work.bytes > 0) taken.counters.emplace_back("bytes_per_second", work.bytes * per_second);
+  if (work.flops > 0) taken.counters.emplace_back("flops_per_second", work.flops * per_second);
+  for (const auto& [name, value] : work.figures) taken.counters.emplace_back(name, value);
+  return taken;
 }
 
 // Every rank gets the same time, so Google Benchmark picks the same iteration counts on all.

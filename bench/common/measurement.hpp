@@ -4,6 +4,8 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "common/catalogue.hpp"
 
@@ -20,6 +22,14 @@ struct Outcome {
   std::string message;
   Check worst{0, 0};
   Fields fields;  // The same for every repetition.
+  double warm_iteration_seconds = 0;
+};
+
+// One checked repetition.
+struct Sample {
+  std::int64_t iterations = 0;
+  double seconds = 0;
+  std::vector<std::pair<std::string, double>> counters = {};
 };
 
 // Every member is collective.
@@ -40,6 +50,8 @@ class Measurement {
   void prepare();
   // Times as many iterations as `state` asks for, and checks what they left.
   void repeat(benchmark::State& state);
+  // The same outside Google Benchmark. Empty if the case is skipped or has failed.
+  Sample take_turn(std::int64_t iterations);
   // Frees the case's memory, and keeps the outcome.
   void release();
 
@@ -47,6 +59,7 @@ class Measurement {
   void set_up();
   void warm_up();
   void measure(benchmark::State& state);
+  Sample sample(std::int64_t iterations, const std::function<void(bool)>& set_timing);
   double timed_run(std::int64_t iterations);
   Check checked();
   void guarded(const std::function<void()>& step);

@@ -87,6 +87,7 @@ std::optional<Options> parse_options(int argc, char** argv, const Kernel& kernel
   app.add_flag("--list", options.list, "Print the cases as JSON");
   app.add_flag("--describe", options.describe, "Print the build and the machine as JSON");
   app.add_flag("--stream", options.stream, "Report events, in place of the table");
+  app.add_flag("--turns", options.turns, "Time what each line of standard input asks for");
   add_job_flags(app, options);
   add_flags(app, kernel.flags);
   add_evaluations(app, options, kernel);

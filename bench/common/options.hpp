@@ -13,6 +13,7 @@ struct Options {
   bool list = false;
   bool describe = false;
   bool stream = false;
+  bool turns = false;
   Suite suite = Suite::full;
   std::vector<std::string> cases;
   comm::WorldOptions world;

@@ -39,6 +39,12 @@ void add_fields(Json& object, const Fields& fields) {
   }
 }
 
+void add_reason(Json& row, const Outcome& outcome) {
+  const bool skipped = outcome.status == Outcome::Status::skipped;
+  row[skipped ? "skipped" : "error_occurred"] = true;
+  row[skipped ? "skip_message" : "error_message"] = outcome.message;
+}
+
 Json row_of(const Run& run, const Outcome& outcome) {
   const bool measured = outcome.status == Outcome::Status::measured;
   const bool aggregate = measured && run.run_type == Run::RT_Aggregate;
@@ -55,9 +61,7 @@ Json row_of(const Run& run, const Outcome& outcome) {
            {"time_unit", benchmark::GetTimeUnitString(run.time_unit)}};
   if (!aggregate) row["repetition_index"] = measured ? run.repetition_index : 0;
   if (!measured) {
-    const bool skipped = outcome.status == Outcome::Status::skipped;
-    row[skipped ? "skipped" : "error_occurred"] = true;
-    row[skipped ? "skip_message" : "error_message"] = outcome.message;
+    add_reason(row, outcome);
     return row;
   }
   const bool ratio = aggregate && run.aggregate_unit == benchmark::kPercentage;
@@ -207,6 +211,33 @@ void print_start(const std::string& name) { print_event({{"event", "start"}, {"c
 
 void print_timing(const std::string& name, const std::vector<std::string>& gpu_uuids) {
   print_event({{"event", "timing"}, {"case", name}, {"gpu_uuids", gpu_uuids}});
+}
+
+void print_ready(const Measurement& measurement, const std::vector<std::string>& gpu_uuids) {
+  const Outcome& outcome = measurement.outcome();
+  if (outcome.status != Outcome::Status::measured) return print_turn(measurement, {});
+  print_event({{"event", "ready"},
+               {"case", measurement.spec().name},
+               {"gpu_uuids", gpu_uuids},
+               {"iteration_seconds", outcome.warm_iteration_seconds}});
+}
+
+void print_turn(const Measurement& measurement, const Sample& sample) {
+  const std::string& name = measurement.spec().name;
+  const Outcome& outcome = measurement.outcome();
+  Json row{{"name", name + "/manual_time"},
+           {"run_type", "iteration"},
+           {"iterations", sample.iterations},
+           {"real_time", 0.0},
+           {"time_unit", "us"}};
+  if (outcome.status == Outcome::Status::measured) {
+    row["real_time"] = 1e6 * sample.seconds / static_cast<double>(sample.iterations);
+    for (const auto& [counter, value] : sample.counters) add_number(row, counter, value);
+    add_fields(row, outcome.fields);
+  } else {
+    add_reason(row, outcome);
+  }
+  print_event({{"event", "rows"}, {"case", name}, {"rows", Json::array({row})}});
 }
 
 void print_progress(double fraction) {

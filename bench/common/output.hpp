@@ -19,6 +19,9 @@ void print_machine();
 
 void print_start(const std::string& name);
 void print_timing(const std::string& name, const std::vector<std::string>& gpu_uuids);
+// The answers to --turns. Both give the reason instead, once the case is skipped or has failed.
+void print_ready(const Measurement& measurement, const std::vector<std::string>& gpu_uuids);
+void print_turn(const Measurement& measurement, const Sample& sample);
 void print_progress(double fraction);
 void print_result(const Fields& result);
 

@@ -1,9 +1,11 @@
 // MPI's default error handler ends the job, so no status needs checking here.
 #include "comm/communicator.hpp"
 
+#include <chrono>
 #include <cmath>
 #include <exception>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include "comm/mpi.hpp"
@@ -45,6 +47,16 @@ Communicator Communicator::node() const {
   MPI_Comm part = MPI_COMM_NULL;
   MPI_Comm_split_type(handle_->comm, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &part);
   return Communicator(std::make_shared<const Handle>(part));
+}
+
+void Communicator::idle_barrier() const {
+  if (size_ == 1) return;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibarrier(handle_->comm, &request);
+  for (int done = 0;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    if (done != 0) return;
+  }
 }
 
 void Communicator::barrier() const {

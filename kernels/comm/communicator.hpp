@@ -33,6 +33,8 @@ class Communicator {
   Communicator node() const;
 
   void barrier() const;
+  // For long waits: it sleeps, where MPI would spin and take cores from other programs.
+  void idle_barrier() const;
 
   // Element by element, in place, on every rank.
   void sum(std::span<double> values) const;
