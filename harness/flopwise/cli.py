@@ -6,7 +6,7 @@ from types import FrameType
 
 import typer
 
-from flopwise.commands import doctor, eval_avalanche, eval_pme, report, run
+from flopwise.commands import doctor, eval_avalanche, eval_pme, gate, history, report, run
 from flopwise.errors import ExitStatus, InputError, Interrupted, RunError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -26,6 +26,8 @@ physics.command("gap")(eval_avalanche.eval_gap)
 physics.command("gem")(eval_avalanche.eval_gem)
 
 app.command("run")(run.run)
+app.command("gate")(gate.gate)
+app.command("history")(history.history)
 app.command("report")(report.report)
 app.command("doctor")(doctor.doctor)
 app.add_typer(physics, name="eval")

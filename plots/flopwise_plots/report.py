@@ -54,11 +54,11 @@ def _save(figure: _Figure, out_dir: Path) -> None:
     sheets.write_chart(out_dir / f"{figure.stem}.csv", figure.chart)
 
 
-def _refuse_foreign(page: Path) -> None:
+def refuse_foreign(page: Path, signature: str) -> None:
     if page.is_file():
         with page.open(encoding="utf-8", errors="replace") as file:
             head = file.read(1024)
-        if head.strip() and _SIGNATURE not in head:
+        if head.strip() and signature not in head:
             reason = "This page is not a flopwise report, so it is kept. Choose another folder"
             raise FileExistsError(errno.EEXIST, reason, str(page))
 
@@ -68,7 +68,7 @@ def _rate_text(row: Measurement) -> str:
     return text.si(value, unit) if unit in {"B/s", "FLOP/s"} else f"{text.si(value)} {unit}"
 
 
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -79,12 +79,12 @@ def _template() -> jinja2.Template:
     environment.filters.update(
         si=text.si, percent=text.percent, counted=text.count, resources=resources, rate=_rate_text
     )
-    return environment.get_template("page.html")
+    return environment.get_template(name)
 
 
 def write(rows: Sequence[Measurement], omissions: Sequence[Omission], out_dir: Path) -> Path:
     page = out_dir / "index.html"
-    _refuse_foreign(page)
+    refuse_foreign(page, _SIGNATURE)
     folder = out_dir / FIGURES
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -109,7 +109,7 @@ def write(rows: Sequence[Measurement], omissions: Sequence[Omission], out_dir: P
     ordered = sorted(rows, key=lambda row: (row.kernel == CEILING, text.natural(row.case)))
     machines = grouped(ordered, lambda row: row.machine)
     skipped = [omission for omission in omissions if not omission.failed]
-    html = _template().render(
+    html = template("page.html").render(
         signature=_SIGNATURE,
         sections=[(name, figures) for name, figures in drawn if figures],
         machines=sorted(machines.items(), key=lambda item: (not item[1][0].own, item[0])),

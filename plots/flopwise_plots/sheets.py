@@ -17,7 +17,7 @@ def _cell(value: object) -> object:
     return value
 
 
-def _write(path: Path, records: Sequence[Mapping[str, object]]) -> None:
+def write_records(path: Path, records: Sequence[Mapping[str, object]]) -> None:
     columns = list(dict.fromkeys(name for record in records for name in record))
     lines: list[Iterable[object]] = [columns, *(map(record.get, columns) for record in records)]
     with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
@@ -26,7 +26,7 @@ def _write(path: Path, records: Sequence[Mapping[str, object]]) -> None:
 
 def write_chart(path: Path, chart: Chart) -> None:
     if isinstance(chart, PaintedChart):
-        _write(path, chart.records)
+        write_records(path, chart.records)
         return
     records = [
         {
@@ -46,7 +46,7 @@ def write_chart(path: Path, chart: Chart) -> None:
         for panel in chart.panels
         for point in panel.points
     ]
-    _write(path, records)
+    write_records(path, records)
 
 
 def write_measurements(path: Path, rows: Sequence[Measurement]) -> None:
@@ -57,4 +57,4 @@ def write_measurements(path: Path, rows: Sequence[Measurement]) -> None:
         record = {name: getattr(row, name) for name in plain}
         record |= {f"stage_{name}_seconds": seconds for name, seconds in row.stages.items()}
         records.append(record | {k: v for k, v in row.extras.items() if k not in record})
-    _write(path, records)
+    write_records(path, records)

@@ -59,8 +59,9 @@ class FakeBench:
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
-    def run(self, *arguments, **options):
-        return self.command("run", "--no-report", "-o", self.output, *arguments, **options)
+    def run(self, *arguments, launches=1, **options):
+        count = ("--launches", launches) if launches else ()
+        return self.command("run", "--no-report", "-o", self.output, *count, *arguments, **options)
 
     def start_and_hang(self, *arguments, faults, processes):
         """A run in the background, once `processes` fake processes hang in it."""
@@ -106,6 +107,8 @@ def sample_run(tmp_path_factory, flopwise, flopwise_env):
     """A finished run on a described H100, with one failed case. Tests only read it."""
     bench = FakeBench(tmp_path_factory.mktemp("sample"), flopwise, flopwise_env)
     bench.done = bench.run(
-        "--ranks", 1, faults={"second/fp32/cpu": "die"}, FAKE_GPU="NVIDIA H100 80GB HBM3"
+        *("--ranks", 1, "--repetitions", 5),
+        faults={"second/fp32/cpu": "die"},
+        FAKE_GPU="NVIDIA H100 80GB HBM3",
     )
     return bench

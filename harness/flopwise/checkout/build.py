@@ -68,7 +68,7 @@ class Build:
             return dict(json.loads(_read(self._stamp)))
         return {}
 
-    def _host(self) -> dict[str, object]:
+    def host(self) -> dict[str, object]:
         """What CMake's cache and -march=native objects hold for, and no build tool watches."""
         features = re.search(r"^(?:flags|Features)\s*:(.*)", _read("/proc/cpuinfo"), re.MULTILINE)
         vectors = re.findall(r"\b(?:avx|fma|bmi|sve)\w*", features[1] if features else "")
@@ -89,7 +89,7 @@ class Build:
         """Whether CMake has found the libraries here, with GoogleTest if `tests`."""
         stamp = self._stamped()
         return (
-            stamp.get("host") == self._host()
+            stamp.get("host") == self.host()
             and stamp.get("finished") is True
             and all((self.folder / name).exists() for name in ("build.ninja", "CMakeCache.txt"))
             and (not tests or self._cached("FLOPWISE_TESTS") == "ON")
@@ -111,7 +111,7 @@ class Build:
                 return
             # Where GoogleTest is at hand, a later `test` or plain `ctest` finds all in place.
             tests = tests or not system.missing(system.TEST)
-            host, before = self._host(), self._stamped().get("host", {})
+            host, before = self.host(), self._stamped().get("host", {})
             changed = [key for key in before if before[key] != host.get(key)]
             say(f"configuring {self.folder}")
             command = ["cmake", "--preset", self._preset, "-B", str(self.folder)]

@@ -37,6 +37,28 @@ Ranks = Annotated[
     int | None,
     typer.Option("--ranks", metavar="N", min=1, max=MAX_RANKS, help="MPI ranks. Default: 1."),
 ]
+RankCounts = Annotated[
+    list[int] | None,
+    typer.Option(
+        "--ranks",
+        metavar="N",
+        min=1,
+        max=MAX_RANKS,
+        help="MPI ranks. May be repeated. Default: 1, and then one per GPU (at least 2).",
+    ),
+]
+Filter = Annotated[
+    str | None, typer.Option("--filter", metavar="REGEX", help="Only the cases whose names match.")
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        "--threshold",
+        metavar="PERCENT",
+        callback=positive,
+        help="The change of time that matters. Default: 5.",
+    ),
+]
 Threads = Annotated[
     int | None,
     typer.Option(

@@ -14,19 +14,8 @@ from flopwise.running.request import Request, Suite
 
 def run(
     suite: Annotated[Suite | None, typer.Option(help="Which cases. Default: quick.")] = None,
-    pattern: Annotated[
-        str | None,
-        typer.Option("--filter", metavar="REGEX", help="Only the cases whose names match."),
-    ] = None,
-    ranks: Annotated[
-        list[int] | None,
-        typer.Option(
-            metavar="N",
-            min=1,
-            max=options.MAX_RANKS,
-            help="MPI ranks. May be repeated. Default: 1, and then one per GPU (at least 2).",
-        ),
-    ] = None,
+    pattern: options.Filter = None,
+    ranks: options.RankCounts = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="The result file.")
     ] = None,
@@ -51,7 +40,16 @@ def run(
     transport: options.Transport = None,
     repetitions: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, max=10_000, help="Samples per case. Default: by suite."),
+        typer.Option(metavar="N", min=1, max=10_000, help="Samples per launch. Default: by suite."),
+    ] = None,
+    launches: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=1000,
+            help="Processes to time each case in. Default: up to 3, within the suite's time.",
+        ),
     ] = None,
     timeout: Annotated[
         float | None,
@@ -78,6 +76,7 @@ def run(
         device=device,
         transport=transport,
         repetitions=repetitions,
+        launches=launches,
     )
     with ExitStack() as inputs:
         own = []

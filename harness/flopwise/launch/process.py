@@ -36,11 +36,17 @@ class Job:
             raise InputError(f"cannot run {command[0]}: there is no such program")
         self._command = list(command)
         self._environment = environment
+        self._input = subprocess.DEVNULL
         self._events: deque[dict[str, Any]] = deque()
         self.output: deque[str] = deque(maxlen=_KEPT_LINES)
         """The lines of standard output that are not events."""
         self.errors: deque[str] = deque(maxlen=_KEPT_LINES)
         """The lines of standard error."""
+
+    def with_input(self) -> Self:
+        """Before the job starts: give it a standard input, for `send`."""
+        self._input = subprocess.PIPE
+        return self
 
     def __enter__(self) -> Self:
         # setpriv has the kernel end the job even if flopwise itself is killed outright.
@@ -48,7 +54,8 @@ class Job:
         self._process = subprocess.Popen(
             guard + self._command,
             env=self._environment,
-            stdin=subprocess.DEVNULL,
+            stdin=self._input,
+            bufsize=0,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
@@ -77,6 +84,16 @@ class Job:
     @property
     def status(self) -> int | None:
         return self._process.poll()
+
+    def send(self, line: str) -> None:
+        assert self._process.stdin is not None
+        # If the job has ended, `next_event` says so.
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.write(f"{line}\n".encode())
+
+    def end_input(self) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.close()
 
     def next_event(self, deadline: float = math.inf) -> dict[str, Any] | None:
         """The next event, or None once the job has ended. TimeoutError past `deadline`.

@@ -37,7 +37,7 @@ def set_figure(rows: Sequence[Row], field: str, figure: Callable[[Row], float | 
 
 
 def derive_figures(result: ResultFile) -> None:
-    """Fill in the figures that are missing and whose other case has been measured by now."""
+    """Bring up to date the figures whose other case has been measured by now."""
     cases = by_case([*result.supporting_rows, *result.rows])
     samples = {name: list(filter(is_sample, rows)) for name, rows in cases.items()}
     for name, rows in cases.items():
@@ -45,12 +45,12 @@ def derive_figures(result: ResultFile) -> None:
             continue
         first, workload = samples[name][0], result.workload(name)
         ceiling = workload.get("ceiling")
-        if ceiling in _RATE_OF_CEILING and "ceiling_fraction" not in first:
+        if ceiling in _RATE_OF_CEILING:
             peers = _placed_alike(first, samples.get(CaseName.parse(name).of(ceiling), []))
             _add_fraction(rows, peers, ceiling)
         baseline = first.get("baseline") or workload.get("baseline")
         peers = _placed_alike(first, samples.get(baseline or "", []))
-        if baseline and peers and "exposed_seconds" not in first:
+        if baseline and peers:
             _add_exposure(rows, peers, baseline)
 
 

@@ -162,7 +162,10 @@ def _ran_out(error: json.JSONDecodeError) -> bool:
 
 
 def read_result(path: Path) -> ResultFile:
-    document = read_json(path)
+    return checked_result(path, read_json(path))
+
+
+def checked_result(path: Path, document: Any) -> ResultFile:
     if not isinstance(document, dict) or "benchmarks" not in document:
         raise InputError(f"{path} is not a result file: it has no list of benchmarks")
     context = document.get("context")

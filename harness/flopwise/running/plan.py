@@ -39,6 +39,11 @@ def default_ranks(placement: Placement, visible_gpus: int) -> list[int]:
     return [1, max(gpus, 2)]
 
 
+def most_ranks_on_gpus(cases: Iterable[Case]) -> int:
+    on_gpus = (case.ranks for case in cases if CaseName.parse(case.name).backend != "cpu")
+    return max(on_gpus, default=1)
+
+
 def list_cases(
     binaries: Iterable[Binary], ranks: Sequence[int], placement: Placement, seconds: float
 ) -> list[Case]:

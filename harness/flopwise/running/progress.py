@@ -19,6 +19,8 @@ class Progress:
         if not has_gpu:
             self._took["gpu",].append(0.0)
         self._since = time.monotonic()
+        self.seconds: dict[str, float] = {}
+        """What each finished case took."""
 
     def status(self) -> str:
         """Safe to call from another thread."""
@@ -34,8 +36,9 @@ class Progress:
     def finish(self, name: str, outcome: str) -> str:
         """Count a case as done, and return the line that says so."""
         now = time.monotonic()
+        self.seconds[name] = now - self._since
         for likeness in self._left.pop(name):
-            self._took[likeness].append(now - self._since)
+            self._took[likeness].append(self.seconds[name])
         self._since = now
         line = f"{self._counter(len(self._left))} {name}: {outcome}"
         return f"{line} ({self._time_left(0)})" if self._left else line

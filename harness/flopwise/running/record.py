@@ -14,7 +14,8 @@ from flopwise import locations, terminal
 from flopwise.errors import InputError
 from flopwise.results import privacy
 from flopwise.results.derive import derive_figures
-from flopwise.results.file import ResultFile, Row, case_of, is_measured, read_result
+from flopwise.results.file import ResultFile, Row, by_case, case_of, is_measured, read_result
+from flopwise.running import launches
 from flopwise.running.plan import Case
 from flopwise.running.request import Request
 
@@ -124,20 +125,26 @@ class Recorder:
             if is_measured(row) or row.get("skipped")
         }
         left = [case for case in cases if case.name not in done]
-        about["complete"] = not left and not self._lacking()
+        about["complete"] = False
         return left
 
     def add(self, case: Case, rows: Sequence[Row]) -> None:
         for row in rows:
-            row["launch"] = 0
             for field in _FREE_TEXT_FIELDS:
                 if field in row:
                     row[field] = privacy.scrub(row[field])
         table = self.result.supporting_rows if case.supporting else self.result.rows
-        _drop(table, {case.name})
-        table.extend(rows)
+        # In the place of the case's earlier rows, so that the order stays that of the suite.
+        cases = by_case(table)
+        cases[case.name] = launches.merged(cases.get(case.name, []), rows)
+        table[:] = itertools.chain.from_iterable(cases.values())
         derive_figures(self.result)
         self.result.write()
+
+    def short_of(self, wanted: int, cases: Sequence[Case]) -> list[Case]:
+        """Those that have been timed, but in fewer launches than `wanted`."""
+        rows = by_case([*self.result.rows, *self.result.supporting_rows])
+        return [case for case in cases if 0 < launches.count(rows.get(case.name, [])) < wanted]
 
     def finish(self) -> None:
         self.result.about["complete"] = not self._lacking()

@@ -23,15 +23,18 @@ class Suite(StrEnum):
 @dataclass(frozen=True)
 class Effort:
     repetitions: int
+    """In each launch."""
     repetition_seconds: float
     """The least time that one repetition measures."""
     timeout_seconds: float
+    budget_seconds: float
+    """Cases are launched again only as far as the run can then end within this."""
 
 
 EFFORT = {
-    Suite.SMOKE: Effort(repetitions=2, repetition_seconds=0.005, timeout_seconds=120),
-    Suite.QUICK: Effort(repetitions=5, repetition_seconds=0.05, timeout_seconds=300),
-    Suite.FULL: Effort(repetitions=5, repetition_seconds=0.1, timeout_seconds=900),
+    Suite.SMOKE: Effort(2, repetition_seconds=0.005, timeout_seconds=120, budget_seconds=12),
+    Suite.QUICK: Effort(3, repetition_seconds=0.05, timeout_seconds=300, budget_seconds=150),
+    Suite.FULL: Effort(3, repetition_seconds=0.1, timeout_seconds=900, budget_seconds=400),
 }
 
 # Rows measured with different values of these would share a case name and mean different things.
@@ -49,6 +52,7 @@ class Request:
     device: str | None = None
     transport: str | None = None
     repetitions: int | None = None
+    launches: int | None = None
     own_launcher: bool = False
     """The command itself is not kept: it may hold paths and account names."""
 
@@ -74,7 +78,7 @@ class Request:
 
     def _is_well_formed(self) -> bool:
         ranks = self.ranks if isinstance(self.ranks, list) else [0]
-        counts = [self.threads, self.repetitions, *ranks]
+        counts = [self.threads, self.repetitions, self.launches, *ranks]
         return (
             self.suite in list(Suite)
             and all(count is None or (isinstance(count, int) and count > 0) for count in counts)

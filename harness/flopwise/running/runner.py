@@ -1,5 +1,6 @@
 """A run from start to end: plan, measure and record, then show."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,8 +14,8 @@ from flopwise.launch.placement import Placement
 from flopwise.machine.telemetry import Telemetry
 from flopwise.results import collection, table
 from flopwise.results.file import ResultFile, Row, read_result
-from flopwise.results.names import CEILING_KERNEL, CaseName
-from flopwise.running import cautions, plan, record
+from flopwise.results.names import CEILING_KERNEL
+from flopwise.running import cautions, launches, plan, record
 from flopwise.running.context import new_context
 from flopwise.running.execute import Executor
 from flopwise.running.progress import Progress
@@ -34,6 +35,7 @@ def run_cases(
     timeout_seconds: float | None,
 ) -> ResultFile:
     """Measure what `request` asks for. With binaries in `own`, only their cases are run."""
+    started = time.monotonic()
     own_kernels = [binary.kernel for binary in own]
     if output:
         record.refuse_unusable_output(output)
@@ -83,10 +85,23 @@ def run_cases(
         terminal.note(caution)
     result.write()
     try:
-        on_gpus = [case.ranks for case in left if CaseName.parse(case.name).backend != "cpu"]
-        if description["gpus"] and max(on_gpus, default=1) > 1:
-            placement = probe.with_proven_transports(placement, max(on_gpus))
-        _measure(left, recorder, placement, request, effort, Telemetry(description["gpus"]))
+        if (
+            description["gpus"]
+            and (most := plan.most_ranks_on_gpus(cases if request.launches else left)) > 1
+        ):
+            placement = probe.with_proven_transports(placement, most)
+        telemetry, said = Telemetry(description["gpus"]), {""}
+        seconds = _measure(left, recorder, placement, request, effort, telemetry, said)
+        wanted = request.launches or launches.DEFAULT_LAUNCHES
+        for _ in range(1, wanted):
+            again = recorder.short_of(wanted, cases)
+            if not request.launches:
+                time_left = started + effort.budget_seconds - time.monotonic()
+                again = launches.affordable(again, seconds, time_left)
+            if again:
+                terminal.note(f"Launching {len(again)} of the cases again")
+                seconds |= _measure(again, recorder, placement, request, effort, telemetry, said)
+        recorder.finish()
     except BaseException as error:
         # A binary may find the fault in the user's input only after the ceilings have run.
         if isinstance(error, InputError) and earlier is None and not result.rows:
@@ -122,12 +137,13 @@ def _measure(
     request: Request,
     effort: Effort,
     telemetry: Telemetry,
-) -> None:
+    said: set[str],
+) -> dict[str, float]:
+    """Launch each case once, and return what each took. `said` holds the cautions given so far."""
     timed_seconds = effort.repetitions * effort.repetition_seconds
     guess_seconds = _CASE_SECONDS_PER_TIMED_SECOND * timed_seconds
     progress = Progress(cases, guess_seconds, has_gpu=bool(recorder.result.gpu_models))
     cores = recorder.result.about["cpu"].get("cores", 1)
-    said = {""}
     with terminal.Activity(progress.status) as activity:
 
         def take(case: plan.Case, rows: list[Row]) -> None:
@@ -148,7 +164,7 @@ def _measure(
             record=take,
             warn=activity.say,
         ).run(cases)
-    recorder.finish()
+    return progress.seconds
 
 
 def present(result: ResultFile, *, draw: bool, as_json: bool) -> None:

@@ -1,0 +1,100 @@
+"""`gate --against`: choose the cases, build the other commit, and let the two take turns."""
+
+import os
+from collections.abc import Sequence
+
+from flopwise import locations, terminal
+from flopwise.errors import InputError
+from flopwise.gate.comparison import Comparison
+from flopwise.gate.interleave import Match, Side
+from flopwise.gate.policy import Policy
+from flopwise.gate.runs import Run
+from flopwise.launch import binaries, probe
+from flopwise.launch.binaries import Binary
+from flopwise.launch.placement import Placement
+from flopwise.machine.telemetry import Telemetry
+from flopwise.running import plan
+from flopwise.running.context import new_context
+from flopwise.running.plan import Case
+from flopwise.running.request import EFFORT, Suite
+
+_PATIENCE_SECONDS = 120.0
+# By default libgomp's idle threads spin for milliseconds, which would be in the other's turn.
+_IDLE_SPINS = "20000"
+
+
+def compare_against(
+    ref: str,
+    policy: Policy,
+    placement: Placement,
+    *,
+    suite: Suite | None,
+    ranks: Sequence[int],
+    budget_seconds: float,
+) -> Comparison:
+    if (root := locations.checkout()) is None:
+        raise InputError("--against needs a checkout of the source: run ./flopwise gate there")
+    # An installed package lacks the code that builds.
+    from flopwise.gate.baseline import Baseline, resolve
+
+    commit = resolve(root, ref)
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", _IDLE_SPINS)
+    own = binaries.find_all()
+    description = next(iter(own.values())).describe(placement, _PATIENCE_SECONDS)
+    ranks = ranks or plan.default_ranks(placement, len(description["gpus"]))
+
+    def listed(programs: Sequence[Binary]) -> list[Case]:
+        cases = plan.list_cases(programs, ranks, placement, _PATIENCE_SECONDS)
+        return [case for case in cases if policy.threshold_of(case.name)]
+
+    offered = listed(list(own.values()))
+    suite = suite or min((case.suite for case in offered), key=_size, default=Suite.FULL)
+    chosen = [case for case in offered if case.suite.size <= suite.size]
+    if not chosen:
+        counts = " and ".join(map(str, ranks))
+        raise InputError(
+            f"no case of the {suite} suite is left to compare, with {counts} "
+            "ranks: see --filter, --suite, --ranks and the rules in --config"
+        )
+    for count in ranks:
+        placement.check_ranks(count)
+
+    baseline = Baseline(root, commit)
+    with baseline.checked_out():
+        wanted = {case.binary.kernel for case in chosen}
+        # Only the other commit's own binary can list the cases that have vanished since.
+        kernels = [
+            kernel
+            for kernel in baseline.kernels()
+            if kernel in wanted or _may_match(kernel, policy.filter.pattern)
+        ]
+        terminal.note(f"Building {ref} ({commit[:12]})")
+        targets = [f"flopwise-bench-{kernel}" for kernel in kernels]
+        folder = baseline.build(targets, locations.bin_dir().parent)
+        programs = [Binary(k, folder / name) for k, name in zip(kernels, targets, strict=True)]
+        # A case that has moved to a larger suite has not vanished.
+        before = {case.name: case for case in listed(programs)}
+        names = {c.name for c in (*chosen, *before.values()) if c.suite.size <= suite.size}
+        described = programs[0].describe(placement, _PATIENCE_SECONDS) if programs else description
+        base = Side(
+            Run(f"{ref} ({commit[:12]})", new_context(described)),
+            {name: case for name, case in before.items() if name in names},
+        )
+        new = Side(
+            Run("the working tree", new_context(description)),
+            {case.name: case for case in offered if case.name in names},
+        )
+        if description["gpus"] and (most := plan.most_ranks_on_gpus(chosen)) > 1:
+            placement = probe.with_proven_transports(placement, most)
+        telemetry = Telemetry(description["gpus"])
+        match = Match(base, new, policy, placement, telemetry, EFFORT[suite].timeout_seconds)
+        return match.play(budget_seconds)
+
+
+def _size(suite: Suite) -> int:
+    return suite.size
+
+
+def _may_match(kernel: str, pattern: str) -> bool:
+    return not pattern or kernel in pattern

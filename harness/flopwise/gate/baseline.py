@@ -1,0 +1,107 @@
+"""Builds another commit under build/gate, as the working tree was built, and touches nothing else.
+
+The folder is the same for every commit, and only files that differ are rewritten. A second
+comparison then rebuilds little, and a compiler cache sees the same paths.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from flopwise.checkout import build, process
+from flopwise.checkout.tree import Tree
+from flopwise.errors import InputError
+
+_INHERITED = re.compile(
+    r"^((?:CMAKE_(?:BUILD_TYPE|PREFIX_PATH|TOOLCHAIN_FILE|CUDA_ARCHITECTURES|CUDA_HOST_COMPILER"
+    r"|EXE_LINKER_FLAGS|INTERPROCEDURAL_OPTIMIZATION|(?:CXX|CUDA)_(?:COMPILER(?:_LAUNCHER)?|FLAGS\w*))"
+    r"|FLOPWISE_\w+|\w+_ROOT)):(?!INTERNAL|STATIC)\w+=(.*)$",
+    re.MULTILINE,
+)
+
+
+def _git(root: Path, *arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        ["git", *arguments],
+        cwd=root,
+        env=os.environ | variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+
+
+def resolve(root: Path, ref: str) -> str:
+    if not (root / ".git").exists():
+        raise InputError(f"--against needs a git repository, and {root} is none")
+    done = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if done.returncode:
+        raise InputError(
+            done.stderr.strip()
+            or f"git knows no commit {ref!r}. In a shallow clone, fetch it first: "
+            "git fetch --unshallow"
+        )
+    return done.stdout.strip()
+
+
+class Baseline:
+    def __init__(self, root: Path, commit: str) -> None:
+        self._root, self._commit = root, commit
+        self._home = root / "build/gate"
+        self._source = self._home / "source"
+        self._folder = self._source / "build/default"
+        self._lock = -1
+
+    @contextmanager
+    def checked_out(self) -> Iterator[None]:
+        """While the block runs, no other flopwise can rebuild either side."""
+        self._source.mkdir(parents=True, exist_ok=True)
+        with Tree(self._root).lock() as self._lock:
+            # With an index of its own, git leaves the user's index, HEAD and worktrees alone.
+            index = self._home / "index"
+            index.with_suffix(".lock").unlink(missing_ok=True)
+            done = _git(
+                self._root,
+                *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
+                *("-c", "core.fsmonitor=false", f"--work-tree={self._source}"),
+                *("read-tree", "--reset", "-u", "--no-recurse-submodules", self._commit),
+                GIT_INDEX_FILE=str(index),
+            )
+            if done.returncode:
+                raise InputError(f"cannot check out {self._commit[:12]}: {done.stderr.strip()}")
+            yield
+
+    def kernels(self) -> list[str]:
+        if not (self._source / "bench/common/turns.cpp").exists():
+            raise InputError(
+                f"the binaries of {self._commit[:12]} cannot take turns. Use `flopwise run` on "
+                "both commits, and compare the files with `flopwise gate BASE NEW`."
+            )
+        return sorted(path.stem for path in self._source.glob("bench/*.cpp"))
+
+    def build(self, targets: Sequence[str], like: Path) -> Path:
+        """Returns the folder of binaries. `like` is the build folder whose options it takes."""
+        cache = like / "CMakeCache.txt"
+        options = dict(_INHERITED.findall(cache.read_text() if cache.exists() else ""))
+        options |= {"FLOPWISE_TESTS": "OFF", "FLOPWISE_WERROR": "OFF"}
+        # No build tool notices that -march=native has come to mean something else.
+        wanted = json.dumps([options, build.Build(Tree(self._root)).host()])
+        stamp = self._folder / "gate.json"
+        if not stamp.exists() or stamp.read_text() != wanted:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            command = ["cmake", "-S", str(self._source), "-B", str(self._folder), "-G", "Ninja"]
+            command += [f"-D{name}={value}" for name, value in options.items()]
+            if not process.run([*command, "--log-level=WARNING"], lock=self._lock):
+                raise InputError(f"CMake cannot configure {self._commit[:12]}: see above")
+            stamp.write_text(wanted)
+        command = ["ninja", "-C", str(self._folder), f"-j{build.jobs()}", *targets]
+        if targets and not process.run_ninja(command, self._lock):
+            raise InputError(f"{self._commit[:12]} does not build: the message is above")
+        return self._folder / "bin"

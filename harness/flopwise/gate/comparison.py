@@ -1,0 +1,178 @@
+"""From two runs to a finding for each case, and an exit status."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from flopwise.errors import ExitStatus, InputError
+from flopwise.gate import causes, estimates
+from flopwise.gate.causes import Change, Stage
+from flopwise.gate.estimates import Estimate, Verdict
+from flopwise.gate.policy import Policy
+from flopwise.gate.runs import Run, Timing
+
+FAILING = (Verdict.FAILED, Verdict.SLOWER, Verdict.VANISHED)
+_COMPARED = (Verdict.SLOWER, Verdict.INCONCLUSIVE, Verdict.FASTER, Verdict.SAME)
+_BY_URGENCY = (*FAILING, Verdict.REDEFINED, *_COMPARED[1:], Verdict.NEW, Verdict.SKIPPED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    name: str
+    verdict: Verdict
+    threshold_percent: float
+    reason: str = ""
+    base_seconds: float | None = None
+    new_seconds: float | None = None
+    ratio: float | None = None
+    """The new time over the base's."""
+    low: float | None = None
+    high: float | None = None
+    unit: str = ""
+    """What counts as one measurement: `launches` or `repetitions`."""
+    count: int = 0
+    more_needed: int | None = None
+    stage: Stage | None = None
+    changes: Sequence[Change] = ()
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What the timings of one case say."""
+
+    change: Estimate
+    verdict: Verdict
+    false_alarm_rate: float
+    unit: str
+    reason: str = ""
+
+
+Judge = Callable[[str, float], Judgement]
+"""Takes the name of a case that both sides have timed, and its threshold."""
+
+
+@dataclass
+class Comparison:
+    base: str
+    new: str
+    findings: list[Finding]
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> Counter[Verdict]:
+        return Counter(finding.verdict for finding in self.findings)
+
+    @property
+    def compared_any(self) -> bool:
+        return any(self.counts[verdict] for verdict in _COMPARED)
+
+    @property
+    def status(self) -> ExitStatus:
+        counts = self.counts
+        if counts[Verdict.FAILED] or (self.compared_any and any(counts[v] for v in FAILING)):
+            return ExitStatus.FAILED
+        if counts[Verdict.REDEFINED] or not self.compared_any:
+            return ExitStatus.BAD_INPUT
+        return ExitStatus.INCONCLUSIVE if counts[Verdict.INCONCLUSIVE] else ExitStatus.FINE
+
+
+def compare_files(base: Run, new: Run, policy: Policy, *, any_machine: bool) -> Comparison:
+    if not any_machine and not base.is_same_machine(new):
+        raise InputError(
+            f"the machines differ: {base.label} is from {base.machine}, and {new.label} from "
+            f"{new.machine}. --allow-different-machine compares them all the same."
+        )
+    shared = [
+        name
+        for name in policy.thresholds(base.cases)
+        if base.cases[name].is_timed and new.cases.get(name, Timing()).is_timed
+    ]
+    rate = estimates.FALSE_ALARM_RATE / max(1, len(shared))
+
+    def judge(name: str, threshold_percent: float) -> Judgement:
+        sides = base.cases[name], new.cases[name]
+        change = estimates.difference(*(side.level() for side in sides))
+        unit = "launches" if any(len(side.launches) > 1 for side in sides) else "repetitions"
+        return Judgement(change, estimates.judge(change, threshold_percent, rate), rate, unit)
+
+    comparison = compare(base, new, policy, judge)
+    for run in {base.label: base, new.label: new}.values():
+        if single := sum(len(run.cases[name].launches) == 1 for name in shared):
+            comparison.notes.append(
+                f"{run.label} has only one launch of {single} of the cases, and repetitions in one "
+                "process understate the noise between runs. "
+                + ("Use `run --launches`." if run.about else "Give a folder of several runs.")
+            )
+        if run.about.get("complete") is False:
+            comparison.notes.append(f"{run.label} is from an interrupted run: see `run --resume`.")
+    return comparison
+
+
+def compare(base: Run, new: Run, policy: Policy, judge: Judge) -> Comparison:
+    names = list(base.cases | new.cases)
+    findings = [
+        _finding(name, percent, base.cases.get(name), new.cases.get(name), judge)
+        for name, percent in policy.thresholds(names).items()
+    ]
+    findings.sort(key=lambda finding: _BY_URGENCY.index(finding.verdict))
+    notes = []
+    if not policy.filter.pattern:
+        notes += [f"The rule for {rule!r} matches no case." for rule in policy.idle_rules(names)]
+    return Comparison(base.label, new.label, findings, [*causes.changes_of_run(base, new)], notes)
+
+
+def is_redefined(base: Timing, new: Timing) -> bool:
+    hashes = [side.workload.get("definition_hash") for side in (base, new)]
+    return all(hashes) and hashes[0] != hashes[1]
+
+
+def _finding(
+    name: str, threshold_percent: float, base: Timing | None, new: Timing | None, judge: Judge
+) -> Finding:
+    def without_ratio(verdict: Verdict, reason: str) -> Finding:
+        return Finding(
+            name=name, verdict=verdict, threshold_percent=threshold_percent, reason=reason
+        )
+
+    if new and new.failure:
+        return without_ratio(Verdict.FAILED, new.failure)
+    had_time = base is not None and not base.failure and (base.is_timed or not base.absence)
+    if new is None or (new.absence and not new.is_timed):
+        reason = new.absence if new else "it is not in the new run"
+        return without_ratio(Verdict.VANISHED if had_time else Verdict.SKIPPED, reason)
+    if base is None or not had_time:
+        why = f"in the base: {base.failure or base.absence}" if base else "it is not in the base"
+        return without_ratio(Verdict.NEW, why)
+    if is_redefined(base, new):
+        words = [side.workload.get("definition") for side in (base, new)]
+        detail = f': "{words[0]}" -> "{words[1]}"' if words[0] != words[1] else ""
+        return without_ratio(Verdict.REDEFINED, f"the workload's definition differs{detail}")
+
+    judged = judge(name, threshold_percent)
+    change = judged.change
+    finding = replace(without_ratio(judged.verdict, judged.reason), unit=judged.unit)
+    if judged.verdict is Verdict.INCONCLUSIVE:
+        more = estimates.further_units(change, threshold_percent, judged.false_alarm_rate)
+        finding = replace(finding, more_needed=more)
+    if not change.units:
+        return finding
+    low, high = map(_ratio, change.interval()) if change.freedom else (None, None)
+    base_seconds = math.exp(base.level().value)
+    return replace(
+        finding,
+        base_seconds=base_seconds,
+        new_seconds=base_seconds * _ratio(change.value),
+        ratio=_ratio(change.value),
+        low=low,
+        high=high,
+        count=change.units,
+        stage=causes.slowed_stage(base, new) if judged.verdict is Verdict.SLOWER else None,
+        changes=list(causes.changes_of_case(base, new)),
+    )
+
+
+def _ratio(logarithm: float) -> float:
+    """Two wild samples can give an interval that no float holds."""
+    return math.exp(min(logarithm, 300))

@@ -1,0 +1,223 @@
+"""A comparison for the terminal, a pull request, a CI system and a script.
+
+Names and messages come from users' files, and stay text in each.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+from xml.etree import ElementTree
+
+from rich.console import Console
+from rich.table import Table
+
+from flopwise.errors import ExitStatus
+from flopwise.gate import estimates
+from flopwise.gate.comparison import FAILING, Comparison, Finding
+from flopwise.gate.estimates import Verdict
+from flopwise.terminal import format_seconds
+from flopwise_plots.text import count, one_line
+
+_OUTCOMES = {
+    ExitStatus.FINE: "pass",
+    ExitStatus.FAILED: "fail",
+    ExitStatus.BAD_INPUT: "incomparable",
+    ExitStatus.INCONCLUSIVE: "inconclusive",
+}
+_COLUMNS = ("Case", "Base", "New", "Ratio", f"{estimates.CONFIDENCE:.0%} interval", "Verdict")
+_STYLES = {
+    **dict.fromkeys(FAILING, "bold red"),
+    **dict.fromkeys((Verdict.INCONCLUSIVE, Verdict.REDEFINED), "yellow"),
+    Verdict.FASTER: "green",
+}
+_QUIET = (Verdict.SAME, Verdict.NEW, Verdict.SKIPPED)
+# GitHub refuses a comment of more than 65,536 characters.
+_MARKDOWN_PART_CHARACTERS = 15_000
+
+
+def plain(text: str) -> str:
+    return one_line(text, 1000)
+
+
+def headline(comparison: Comparison) -> str:
+    tally = ", ".join(f"{number} {verdict}" for verdict, number in comparison.counts.items())
+    if comparison.status is ExitStatus.BAD_INPUT:
+        redefined = comparison.counts[Verdict.REDEFINED]
+        why = "a workload's definition differs" if redefined else "no case has a time in both runs"
+        return f"Cannot compare: {why}" + (f" ({tally})" if tally else "")
+    return f"{_OUTCOMES[comparison.status].capitalize()}: {tally}"
+
+
+def explanation(finding: Finding) -> str:
+    parts = []
+    if finding.verdict is Verdict.SLOWER and finding.ratio:
+        parts.append(
+            f"{finding.ratio - 1:.1%} slower, over the {finding.threshold_percent:g}% allowed"
+        )
+    parts.append(finding.reason)
+    if stage := finding.stage:
+        times = " -> ".join(map(format_seconds, (stage.base_seconds, stage.new_seconds)))
+        parts.append(f"most of all in stage {stage.name} ({times})")
+    if finding.more_needed:
+        hedge = "about" if finding.low is not None else "at least"
+        parts.append(
+            f"{finding.unit} on each side: {finding.count}, "
+            f"and it needs {hedge} {finding.more_needed} more"
+        )
+    return "; ".join(filter(None, parts))
+
+
+def _cells(finding: Finding) -> list[str]:
+    times = (finding.base_seconds, finding.new_seconds)
+    return [
+        *(format_seconds(seconds) if seconds else "" for seconds in times),
+        _ratio(finding.ratio),
+        "" if finding.low is None else f"{_ratio(finding.low)} to {_ratio(finding.high)}",
+        str(finding.verdict),
+    ]
+
+
+def _ratio(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.3f}" if 0.01 <= ratio < 100 else f"{ratio:.3g}"
+
+
+def _remarks(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """A subject and what there is to say of it. Skipped cases go together, by their reason."""
+    skipped: dict[str, list[str]] = defaultdict(list)
+    for finding in comparison.findings:
+        if finding.verdict is Verdict.SKIPPED:
+            skipped[finding.reason].append(finding.name)
+        elif text := explanation(finding):
+            yield finding.name, f"{finding.verdict}: {text}"
+    for reason, names in skipped.items():
+        yield _subject(names), reason
+
+
+def _other_changes(comparison: Comparison) -> list[str]:
+    cases = defaultdict(list)
+    for finding in comparison.findings:
+        for change in finding.changes:
+            cases[str(change)].append(finding.name)
+    of_cases = [f"{change} ({_subject(names)})" for change, names in cases.items()]
+    return [*map(str, comparison.changes), *of_cases]
+
+
+def _subject(names: list[str]) -> str:
+    return names[0] + (f" and {count(len(names) - 1, 'other')}" if names[1:] else "")
+
+
+def _listed(comparison: Comparison) -> list[Finding]:
+    return [finding for finding in comparison.findings if finding.verdict is not Verdict.SKIPPED]
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    console.print(plain(f"{comparison.new} against {comparison.base}"), style="bold")
+    table = Table(box=None, pad_edge=False)
+    table.add_column(_COLUMNS[0], overflow="fold")
+    for column in _COLUMNS[1:]:
+        table.add_column(column, justify="right", no_wrap=True)
+    for finding in _listed(comparison):
+        table.add_row(plain(finding.name), *_cells(finding), style=_STYLES.get(finding.verdict))
+    if table.rows:
+        console.print(table)
+    lines = [f"{subject}: {text}" for subject, text in _remarks(comparison)]
+    lines += [f"Also changed: {change}" for change in _other_changes(comparison)]
+    for line in ("", *lines, *comparison.notes):
+        console.print(plain(line), soft_wrap=True)
+    console.print(headline(comparison), style="bold", soft_wrap=True)
+
+
+def _code(text: str, *, in_table: bool = False) -> str:
+    """A code span, in which no link, mention or tag is live."""
+    text = plain(text)
+    if in_table:
+        # A backslash before the bar would undo its escape, in some renderers.
+        text = re.sub(r"\\(?=\|)", r"\\ ", text).replace("|", r"\|")
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    pad = " " if "`" in text or not text else ""
+    return f"{fence}{pad}{text}{pad}{fence}"
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    room = _MARKDOWN_PART_CHARACTERS
+    for number, line in enumerate(lines):
+        if (room := room - len(line) - 1) < 0:
+            return [*lines[:number], "", f"And {len(lines) - number} more: see the JSON output."]
+    return lines
+
+
+def _markdown_table(findings: list[Finding]) -> list[str]:
+    rows = [_COLUMNS, (":--", *["--:"] * 4, ":--")]
+    rows += [(_code(finding.name, in_table=True), *_cells(finding)) for finding in findings]
+    return _shortened([f"| {' | '.join(row)} |" for row in rows]) if findings else []
+
+
+def as_markdown(comparison: Comparison) -> str:
+    listed = _listed(comparison)
+    quiet = [finding for finding in listed if finding.verdict in _QUIET]
+    remarks = [f"- {_code(subject)}: {_code(text)}" for subject, text in _remarks(comparison)]
+    others = [f"- Also changed: {_code(change)}" for change in _other_changes(comparison)]
+    others += [f"- {_code(note)}" for note in comparison.notes]
+    blocks = [
+        [f"### Performance gate. {headline(comparison)}"],
+        [f"{_code(comparison.new)} against {_code(comparison.base)}. A ratio above 1 is slower."],
+        _markdown_table([finding for finding in listed if finding.verdict not in _QUIET]),
+        _shortened(remarks),
+        _shortened(others),
+    ]
+    if quiet:
+        summary = f"<details><summary>{count(len(quiet), 'case')} without a change</summary>"
+        blocks += [[summary], _markdown_table(quiet), ["</details>"]]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def as_junit(comparison: Comparison) -> str:
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="flopwise gate")
+
+    def add_case(name: str, tag: str, kind: str, message: str) -> None:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="flopwise.gate", name=plain(name)
+        )
+        attributes = {} if tag == "system-out" else {"message": plain(message)}
+        if tag in ("failure", "error"):
+            attributes["type"] = kind
+        ElementTree.SubElement(case, tag, attributes).text = plain(message)
+
+    tags = dict.fromkeys(FAILING, "failure") | {Verdict.REDEFINED: "error"}
+    tags |= dict.fromkeys((Verdict.INCONCLUSIVE, Verdict.NEW, Verdict.SKIPPED), "skipped")
+    for finding in comparison.findings:
+        ratio, interval = _cells(finding)[2:4]
+        parts = [
+            str(finding.verdict),
+            ratio and f"ratio {ratio}" + (interval and f" ({interval})"),
+            explanation(finding),
+            *map(str, finding.changes),
+        ]
+        tag = tags.get(finding.verdict, "system-out")
+        add_case(finding.name, tag, str(finding.verdict), "; ".join(filter(None, parts)))
+    if comparison.status is ExitStatus.BAD_INPUT and not comparison.compared_any:
+        add_case("comparison", "error", "incomparable", headline(comparison))
+    suite.set("tests", str(len(suite)))
+    for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
+    remarks = (*map(str, comparison.changes), *comparison.notes)
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(plain, remarks))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def as_document(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "verdict": _OUTCOMES[comparison.status],
+        "exit_status": int(comparison.status),
+        "summary": headline(comparison),
+        "base": comparison.base,
+        "new": comparison.new,
+        "confidence": estimates.CONFIDENCE,
+        "cases": [asdict(finding) for finding in comparison.findings],
+        "changes": [asdict(change) for change in comparison.changes],
+        "notes": comparison.notes,
+    }

@@ -1,0 +1,132 @@
+"""Each case's time over a series of runs, with its steps and its drift."""
+
+import contextlib
+import itertools
+import math
+import re
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from flopwise import locations
+from flopwise.errors import InputError
+from flopwise.gate import causes
+from flopwise.gate.comparison import is_redefined
+from flopwise.gate.policy import Policy
+from flopwise.gate.runs import Run, json_files, read_file
+from flopwise.gate.trends import stretches
+from flopwise_plots.series import Series, Shift, Stop
+from flopwise_plots.text import natural
+
+_MOST_RUNS = 5000
+
+
+def read_runs(paths: Sequence[Path]) -> list[Run]:
+    """Oldest first: by commit where git knows them all, else by date, else as given."""
+    files = {
+        file.resolve(): file
+        for path in paths
+        for file in sorted(json_files(path), key=lambda file: natural(file.name))
+    }
+    if len(files) > _MOST_RUNS:
+        raise InputError(f"{len(files)} files are more than the limit of {_MOST_RUNS}")
+    runs = [read_file(file) for file in files.values()]
+    if all(map(_date, runs)):
+        runs.sort(key=_date)
+    places = _places_in_git({_commit(run) for run in runs})
+    if all(_commit(run) in places for run in runs):
+        runs.sort(key=lambda run: places[_commit(run)])
+    return runs
+
+
+def _date(run: Run) -> float:
+    with contextlib.suppress(ValueError):
+        date = datetime.fromisoformat(str(run.context.get("date")).replace("/", "-"))
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    return 0.0
+
+
+def _commit(run: Run) -> str:
+    """Other projects can record theirs with --benchmark_context=commit=HASH."""
+    return str(run.about.get("commit") or run.context.get("commit") or "").removesuffix("-dirty")
+
+
+def _places_in_git(commits: set[str]) -> dict[str, int]:
+    if not all(re.fullmatch("[0-9a-f]{40}", commit) for commit in commits):
+        return {}
+    for folder in (locations.checkout(), Path()):
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            order = subprocess.run(
+                ["git", "rev-list", "--date-order", "--reverse", "--stdin"],
+                input="\n".join(commits),
+                cwd=folder,
+                capture_output=True,
+                text=True,
+                check=True,
+            )
+            return {commit: place for place, commit in enumerate(order.stdout.split())}
+    return {}
+
+
+def _label(run: Run) -> str:
+    commit = _commit(run)
+    return commit[:8] if re.fullmatch("[0-9a-f]+", commit) else commit or Path(run.label).stem
+
+
+def all_series(runs: Sequence[Run], policy: Policy) -> list[Series]:
+    """One for each machine and case. Those that have moved come first."""
+    groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for run in runs:
+        for name, timing in run.cases.items():
+            if timing.is_timed:
+                groups[name, run.machine].append(run)
+    found = [
+        _series(name, machine, group, percent)
+        for (name, machine), group in groups.items()
+        if (percent := policy.threshold_of(name))
+    ]
+    if not found:
+        which = " matches --filter and" if policy.filter.pattern else ""
+        raise InputError(f"no case in these files{which} has a time")
+    return sorted(found, key=lambda s: (not (s.change_points or s.drifts), natural(s.name)))
+
+
+def _series(name: str, machine: str, runs: Sequence[Run], threshold_percent: float) -> Series:
+    limit = math.log1p(threshold_percent / 100)
+    levels = [run.cases[name].level().value for run in runs]
+    redefined = [
+        i for i in range(1, len(runs)) if is_redefined(runs[i - 1].cases[name], runs[i].cases[name])
+    ]
+
+    def shift(start: int, end: int, change: float) -> Shift:
+        changes = tuple(map(str, _changes(name, runs[start], runs[end])))
+        labels = _label(runs[start]), _label(runs[end])
+        return Shift(start, end, *labels, math.exp(change), changes)
+
+    fitted: list[float] = []
+    steps, drifts = [], []
+    for begin, end in itertools.pairwise([0, *redefined, len(runs)]):
+        parts = stretches(levels[begin:end], least_noise=limit / 6)
+        for part in parts:
+            size, rise = part.stop - part.start, part.last - part.first
+            fitted += [part.first + rise * i / max(1, size - 1) for i in range(size)]
+            if abs(rise) >= limit:
+                drifts.append(shift(begin + part.start, begin + part.stop - 1, rise))
+        steps += [
+            shift(begin + after.start - 1, begin + after.start, after.first - before.last)
+            for before, after in itertools.pairwise(parts)
+            if abs(after.first - before.last) >= limit / 2
+        ]
+    points = [
+        Stop(_label(run), _commit(run), Path(run.label).name, math.exp(level), math.exp(fit))
+        for run, level, fit in zip(runs, levels, fitted, strict=True)
+    ]
+    ratio = math.exp(fitted[-1] - fitted[max(redefined, default=0)])
+    return Series(name, machine, ratio, steps, drifts, redefined, points)
+
+
+def _changes(name: str, before: Run, after: Run) -> Iterator[causes.Change]:
+    yield from causes.changes_of_run(before, after)
+    yield from causes.changes_of_case(before.cases[name], after.cases[name])

@@ -1,0 +1,176 @@
+"""Times two builds in alternating turns, until each case is decided or the budget is spent.
+
+A shared machine's speed drifts by more than any threshold, but little between two turns that are
+milliseconds apart. What a process keeps for its life, such as where its pages lie, does not cancel
+that way. So each round launches both builds afresh, and the launch is the unit.
+"""
+
+import itertools
+import math
+import random
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from flopwise import terminal
+from flopwise.gate import turns
+from flopwise.gate.comparison import Comparison, Judgement, compare, is_redefined
+from flopwise.gate.policy import Policy
+from flopwise.gate.runs import Run, Timing, log_seconds
+from flopwise.gate.sequence import Evidence
+from flopwise.gate.turns import Player, Ready
+from flopwise.launch.placement import Placement
+from flopwise.machine.telemetry import Telemetry
+from flopwise.results.file import Row, is_measured
+from flopwise.running.plan import Case
+
+_TURN_SECONDS = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    run: Run
+    cases: Mapping[str, Case]
+
+    def __post_init__(self) -> None:
+        for name, case in self.cases.items():
+            self.run.cases[name] = Timing(workload=case.listing)
+
+
+class Match:
+    def __init__(
+        self,
+        base: Side,
+        new: Side,
+        policy: Policy,
+        placement: Placement,
+        telemetry: Telemetry,
+        timeout_seconds: float,
+    ) -> None:
+        self._base, self._new, self._policy = base, new, policy
+        self._placement, self._telemetry = placement, telemetry
+        self._timeout_seconds = timeout_seconds
+        self._random = random.Random()
+        thresholds = policy.thresholds(new.cases)
+        self._evidence = {
+            name: Evidence(percent, len(thresholds)) for name, percent in thresholds.items()
+        }
+        self._open = list(thresholds)
+        self._crowded: set[str] = set()
+        self._round = 0
+        self._deadline = math.inf
+
+    def play(self, budget_seconds: float) -> Comparison:
+        self._deadline = time.monotonic() + budget_seconds
+        with terminal.Activity(self._status) as activity:
+            while self._open and time.monotonic() < self._deadline:
+                self._round += 1
+                for _, names in itertools.groupby(list(self._open), self._job_of):
+                    self._launch(list(names), activity.say)
+        return compare(self._base.run, self._new.run, self._policy, self._judgement)
+
+    def _status(self) -> str:
+        left = terminal.format_wait(max(0, self._deadline - time.monotonic()))
+        return (
+            f"Launch {self._round}: {len(self._open)} of {len(self._evidence)} cases undecided, "
+            f"at most {left} left"
+        )
+
+    def _job_of(self, name: str) -> tuple[object, ...]:
+        case = self._new.cases[name]
+        return case.binary.kernel, case.ranks, case.listing.get("process")
+
+    def _judgement(self, name: str, _threshold_percent: float) -> Judgement:
+        judgement = self._evidence[name].judgement()
+        if name in self._crowded:
+            reason = "the machine cannot hold both builds at once: compare result files instead"
+            return replace(judgement, reason=reason)
+        return judgement
+
+    def _launch(self, names: Sequence[str], say: Callable[[str], None]) -> None:
+        with ExitStack() as stack:
+            players = {}
+            for side in (self._base, self._new):
+                cases = [side.cases[name] for name in names if name in side.cases]
+                launched = turns.launched(cases, self._placement, self._timeout_seconds)
+                players[side] = stack.enter_context(launched)
+            for name in names:
+                if time.monotonic() >= self._deadline:
+                    return
+                evidence = self._evidence[name]
+                if not self._visit(name, players):
+                    self._open.remove(name)
+                elif not evidence.is_open:
+                    self._open.remove(name)
+                    say(f"{name}: {evidence.verdict}, after {len(evidence.launches)} launches")
+
+    def _visit(self, name: str, players: Mapping[Side, Player]) -> bool:
+        """Add one launch to a case's evidence. False if there can be none."""
+        base, new = self._base, self._new
+        if name not in base.cases or is_redefined(base.run.cases[name], new.run.cases[name]):
+            self._check_alone(name, players[new])
+            return False
+        started = time.monotonic()
+        ready: list[Ready] = []
+        for side in self._shuffled():
+            answer = players[side].set_up(name)
+            if not isinstance(answer, Ready):
+                self._find_fault(name, side, answer, players)
+                return False
+            ready.append(answer)
+        # The same for both, so that what a turn costs apart from its iterations cancels.
+        slowest = max(1e-9, *(answer.iteration_seconds for answer in ready))
+        iterations = math.ceil(_TURN_SECONDS / slowest)
+        self._telemetry.start(ready[0].gpu_uuids)
+        try:
+            return self._alternate(name, players, iterations, time.monotonic() - started)
+        finally:
+            window = self._telemetry.stop()
+            for side in (base, new):
+                window.add_to(side.run.cases[name].launches.get(self._round, []))
+
+    def _alternate(
+        self, name: str, players: Mapping[Side, Player], iterations: int, setup_seconds: float
+    ) -> bool:
+        evidence, started = self._evidence[name], time.monotonic()
+        ratios: list[float] = []
+        while evidence.wants_turn(ratios, time.monotonic() - started, setup_seconds):
+            rows = {side: players[side].turn(name, iterations) for side in self._shuffled()}
+            if not all([self._record(side, name, row) for side, row in rows.items()]):  # noqa: C419
+                return False
+            ratios.append(log_seconds(rows[self._new]) - log_seconds(rows[self._base]))
+        evidence.add(ratios)
+        return True
+
+    def _find_fault(self, name: str, side: Side, row: Row, players: Mapping[Side, Player]) -> None:
+        """A set-up that came to nothing may only have lacked the memory that the other holds."""
+        other = self._new if side is self._base else self._base
+        if not isinstance(answer := players[other].set_up(name), Ready):
+            self._record(side, name, row)
+            self._record(other, name, answer)
+            return
+        self._record(other, name, players[other].turn(name, 1))
+        for player in players.values():
+            player.leave()
+        # A wrong answer gets no second try.
+        if "wrong answer" in str(row.get("error_message")):
+            self._record(side, name, row)
+        elif isinstance(players[side].set_up(name), Ready):
+            self._record(side, name, players[side].turn(name, 1))
+            self._crowded.add(name)
+        else:
+            self._record(side, name, row)
+
+    def _check_alone(self, name: str, player: Player) -> None:
+        answer = player.set_up(name)
+        self._record(self._new, name, player.turn(name, 1) if isinstance(answer, Ready) else answer)
+
+    def _record(self, side: Side, name: str, row: Row) -> bool:
+        """Whether it is a checked timing."""
+        timing = side.run.cases[name]
+        timing.add({"check_limit": None} | row, self._round)
+        return is_measured(row) and not (timing.failure or timing.absence)
+
+    def _shuffled(self) -> list[Side]:
+        return self._random.sample([self._base, self._new], 2)

@@ -1,0 +1,111 @@
+"""Which cases are judged, and against what threshold."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from flopwise.errors import InputError
+from flopwise.strict_json import is_number
+
+DEFAULT_THRESHOLD_PERCENT = 5.0
+_MAX_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Rule:
+    pattern: re.Pattern[str]
+    threshold_percent: float | None
+    """None leaves the case out."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    threshold_percent: float = DEFAULT_THRESHOLD_PERCENT
+    rules: Sequence[Rule] = ()
+    filter: re.Pattern[str] = re.compile("")
+
+    def threshold_of(self, name: str) -> float | None:
+        """None for a case that is left out."""
+        if not _is_found(self.filter, name):
+            return None
+        matching = (rule.threshold_percent for rule in self.rules if _is_found(rule.pattern, name))
+        return next(matching, self.threshold_percent)
+
+    def thresholds(self, names: Iterable[str]) -> dict[str, float]:
+        return {name: percent for name in names if (percent := self.threshold_of(name))}
+
+    def idle_rules(self, names: Sequence[str]) -> list[str]:
+        """A rule that matches nothing is probably misspelt."""
+        return [
+            rule.pattern.pattern
+            for rule in self.rules
+            if not any(_is_found(rule.pattern, name) for name in names)
+        ]
+
+
+def _is_found(pattern: re.Pattern[str], name: str) -> bool:
+    # Names copied from a result file carry Google Benchmark's suffix.
+    suffixed = "manual_time" in pattern.pattern and pattern.search(f"{name}/manual_time")
+    return bool(suffixed or pattern.search(name))
+
+
+def read_policy(path: Path | None, threshold_percent: float | None, only: str | None) -> Policy:
+    """`threshold_percent` comes from the command line, and replaces the file's general one."""
+    chosen = _compiled(only or "", "--filter")
+    try:
+        settings = _load(path) if path else {}
+        _refuse_unknown(settings, ("threshold", "case"))
+        general = _percent(settings.get("threshold", DEFAULT_THRESHOLD_PERCENT))
+        entries = settings.get("case", [])
+        if not isinstance(entries, list) or not all(isinstance(e, dict) for e in entries):
+            raise InputError("each rule must begin with the line [[case]]")
+        rules = [_rule(entry) for entry in entries]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return Policy(threshold_percent or general, rules, chosen)
+
+
+def _load(path: Path) -> dict[str, Any]:
+    with path.open("rb") as stream:
+        data = stream.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
+        raise InputError("it is larger than the limit of 1 MiB")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    try:
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
+        raise InputError(f"it is not TOML: {error}") from None
+
+
+def _rule(entry: Mapping[str, Any]) -> Rule:
+    _refuse_unknown(entry, ("match", "threshold", "ignore"))
+    if not isinstance(entry.get("match"), str):
+        raise InputError("each [[case]] needs match = 'REGEX'")
+    pattern = _compiled(entry["match"], f"match = {entry['match']!r}")
+    if entry.get("ignore") is True:
+        return Rule(pattern, None)
+    if "threshold" not in entry:
+        raise InputError(f"the rule for {entry['match']!r} needs a threshold, or ignore = true")
+    return Rule(pattern, _percent(entry["threshold"]))
+
+
+def _percent(value: Any) -> float:
+    if not is_number(value) or value <= 0:
+        raise InputError(f"a threshold is a positive number of percent, such as 5, not {value!r}")
+    return float(value)
+
+
+def _compiled(pattern: str, what: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(f"{what} is not a regular expression: {error}") from None
+
+
+def _refuse_unknown(table: Mapping[str, Any], known: Sequence[str]) -> None:
+    if unknown := [key for key in table if key not in known]:
+        raise InputError(f"{unknown[0]!r} is none of the settings {', '.join(known)}")

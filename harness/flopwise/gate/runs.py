@@ -1,0 +1,215 @@
+"""One side of a comparison, from any project's Google Benchmark JSON."""
+
+import math
+import re
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from flopwise.errors import InputError
+from flopwise.gate.estimates import Estimate, trimmed_mean
+from flopwise.results.file import (
+    SECONDS_PER_UNIT,
+    ResultFile,
+    Row,
+    checked_result,
+    is_failed,
+    read_json,
+)
+from flopwise.results.measurements import failure
+from flopwise.results.names import CaseName, without_suffixes
+from flopwise.strict_json import is_number
+
+# Before 1.5, only its name tells an aggregate from a repetition.
+_AGGREGATE_NAME = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)", re.DOTALL)
+_SKIP_BY_ERROR = "skipped: "
+
+
+@dataclass
+class Timing:
+    """What one side has of one case."""
+
+    launches: dict[object, list[Row]] = field(default_factory=dict)
+    """The repetitions that have a time, by the process that they ran in."""
+    aggregates: dict[str, Row] = field(default_factory=dict)
+    failure: str = ""
+    absence: str = ""
+    """Why there is no time, if that is no failure."""
+    workload: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for rows in self.launches.values() for row in rows]
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.launches) and not self.failure
+
+    def add(self, row: Row, launch: object) -> None:
+        """Take a row that is not an aggregate."""
+        message = str(row.get("error_message") or "")
+        if row.get("skipped") or message.startswith(_SKIP_BY_ERROR):
+            reason = row.get("skip_message") or message.removeprefix(_SKIP_BY_ERROR)
+            self.absence = f"skipped: {reason}" if reason else "skipped"
+        elif (is_failed(row) or "check_limit" in row) and (fault := failure([row])):
+            self.failure = self.failure or fault
+        elif seconds_in(row) is None:
+            self.absence = "its time is not a positive number"
+        else:
+            self.launches.setdefault(launch, []).append(row)
+
+    def level(self) -> Estimate:
+        """The logarithm of its time."""
+        groups = [[log_seconds(row) for row in rows] for rows in self.launches.values()]
+        if len(groups) > 1:
+            return trimmed_mean([statistics.median(group) for group in groups])
+        mean, spread = self.aggregates.get("mean", {}), self.aggregates.get("stddev", {})
+        if self.rows[0].get("run_type") != "aggregate" or not seconds_in(mean):
+            return trimmed_mean(groups[0])
+        # Old files do not say how many repetitions there were, and two is the cautious guess.
+        count = mean.get("repetitions") or (mean.get("iterations") if "run_name" in mean else 2)
+        count = max(2, int(count)) if isinstance(count, int) and count < 10**9 else 2
+        deviation = 0.0 if spread.get("real_time") == 0 else seconds_in(spread)
+        if deviation is None:
+            return Estimate(groups[0][0], 0.0, 0, 1)
+        error = deviation / math.exp(log_seconds(mean)) / math.sqrt(count)
+        return Estimate(groups[0][0], error, count - 1, count)
+
+
+@dataclass
+class Run:
+    label: str
+    context: Mapping[str, Any]
+    cases: dict[str, Timing] = field(default_factory=dict)
+
+    @property
+    def about(self) -> Mapping[str, Any]:
+        """`context.flopwise`, which is empty for another project's file."""
+        about: Mapping[str, Any] = self.context.get("flopwise") or {}
+        return about
+
+    @property
+    def machine(self) -> str:
+        """Empty where the file does not say. A host's name and a momentary clock are no part."""
+        if self.about:
+            return ResultFile(Path(), dict(self.context), []).machine
+        cpus, caches = self.context.get("num_cpus"), self.context.get("caches")
+        sizes = [
+            f"{cache['size'] / 1024:g}"
+            for cache in (caches if isinstance(caches, list) else [])
+            if isinstance(cache, dict) and is_number(cache.get("size"))
+        ]
+        described = f"{cpus} CPUs" if cpus else ""
+        return f"{described} with caches of {', '.join(sizes)} KiB" if cpus and sizes else described
+
+    def is_same_machine(self, other: "Run") -> bool:
+        """As far as both files tell."""
+        if (self.about and other.about) or all(run.context.get("caches") for run in (self, other)):
+            return self.machine == other.machine
+        counts = [run.context.get("num_cpus") for run in (self, other)]
+        return not all(counts) or counts[0] == counts[1]
+
+
+def seconds_in(row: Row) -> float | None:
+    time: Any = row.get("real_time", row.get("cpu_time"))
+    unit = str(row.get("time_unit", "ns"))
+    if not is_number(time) or unit not in SECONDS_PER_UNIT or not 1e-30 < time < 1e30:
+        return None
+    return float(time * SECONDS_PER_UNIT[unit])
+
+
+def log_seconds(row: Row) -> float:
+    return math.log(seconds_in(row) or math.nan)
+
+
+def json_files(path: Path) -> list[Path]:
+    files = sorted(path.glob("*.json")) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"there are no .json files in {path}")
+    return files
+
+
+def read_run(path: Path) -> Run:
+    """A file, or a folder whose files are separate launches of one build."""
+    first, *others = map(read_file, json_files(path))
+    for other in others:
+        if not first.is_same_machine(other):
+            raise InputError(f"{first.label} and {other.label} are from different machines")
+        for name, timing in other.cases.items():
+            merged = first.cases.setdefault(name, timing)
+            if merged.workload.get("definition_hash") != timing.workload.get("definition_hash"):
+                raise InputError(f"the files in {path} differ in the definition of {name}")
+            merged.launches |= timing.launches
+            merged.failure = merged.failure or timing.failure
+    first.label = str(path)
+    return first
+
+
+def read_file(path: Path) -> Run:
+    document = read_json(path)
+    rows = document.get("benchmarks") if isinstance(document, dict) else None
+    if not isinstance(rows, list):
+        raise InputError(f"{path} is not Google Benchmark JSON: it has no list of benchmarks")
+    context = document.get("context")
+    run = Run(str(path), context if isinstance(context, dict) else {})
+    if "flopwise" in run.context:
+        # Its rows are judged below, where a bad one costs its case and not the file.
+        checked_result(path, {**document, "benchmarks": []})
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict) or not isinstance(row.get("name"), str):
+            raise InputError(f"{path} is damaged: benchmark {number} has no name")
+        if str(row.get("time_unit", "ns")) not in SECONDS_PER_UNIT:
+            raise InputError(
+                f"{path}: the time_unit of {row['name']} is {row['time_unit']!r}, "
+                f"and not one of {', '.join(SECONDS_PER_UNIT)}"
+            )
+    _gather(run, rows)
+    return run
+
+
+def _gather(run: Run, rows: Sequence[Row]) -> None:
+    for row, (name, aggregate) in zip(rows, _identities(rows), strict=True):
+        if aggregate in ("BigO", "RMS"):
+            continue
+        timing = run.cases.setdefault(name, Timing())
+        timing.workload = run.about.get("workloads", {}).get(name, {})
+        if aggregate and not is_failed(row):
+            timing.aggregates[aggregate] = {**row, "run_type": "aggregate"}
+        else:
+            must_be_checked = {"check_limit": None} if run.about else {}
+            timing.add(must_be_checked | row, (run.label, str(row.get("launch"))))
+    for timing in run.cases.values():
+        middle = timing.aggregates.get("median") or timing.aggregates.get("mean")
+        if middle and not (timing.launches or timing.failure or timing.absence):
+            timing.add(middle, run.label)
+            if "check_limit" in middle:
+                timing.failure = failure([{**middle, "run_type": "iteration"}])
+        if not timing.launches:
+            timing.absence = timing.absence or "it has no repetition, mean or median"
+
+
+def _identities(rows: Sequence[Row]) -> Iterable[tuple[str, str]]:
+    """Each row's case, and the aggregate that it is, if any."""
+    names = {row["name"] for row in rows}
+    for row in rows:
+        name, aggregate = row["name"], ""
+        parts = _AGGREGATE_NAME.fullmatch(name)
+        if row.get("run_type") == "aggregate":
+            aggregate = str(row.get("aggregate_name") or (parts[2] if parts else "other"))
+            name = str(row.get("run_name") or name.removesuffix(f"_{aggregate}"))
+        elif parts and "run_type" not in row:
+            # A benchmark may be called running_mean. A true aggregate has company.
+            kin = {f"{parts[1]}_{suffix}" for suffix in ("mean", "median", "stddev")} - {name}
+            if parts[2] not in ("mean", "median") or kin & names:
+                name, aggregate = parts[1], parts[2]
+        yield _case_name(name), aggregate
+
+
+def _case_name(name: str) -> str:
+    """Other projects' names stay whole: a suffix may be all that tells two of them apart."""
+    try:
+        return str(CaseName.parse(without_suffixes(name)))
+    except ValueError:
+        return name

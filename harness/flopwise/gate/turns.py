@@ -1,0 +1,84 @@
+"""A bench binary that stays set up and is timed on request: `--turns` in docs/bench-binaries.md."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flopwise.errors import ExitStatus
+from flopwise.launch.placement import Placement
+from flopwise.launch.process import Job
+from flopwise.results.file import Row, failed_row
+from flopwise.running.plan import Case
+
+_SHUTDOWN_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Ready:
+    iteration_seconds: float
+    gpu_uuids: Sequence[str]
+
+
+class Player:
+    """One launch of one binary. It starts at the first request, and again after a crash."""
+
+    def __init__(self, cases: Sequence[Case], placement: Placement, timeout_seconds: float) -> None:
+        self._cases = cases
+        self._placement = placement
+        self._timeout_seconds = timeout_seconds
+        self._stack = contextlib.ExitStack()
+        self._job: Job | None = None
+
+    def set_up(self, name: str) -> Ready | Row:
+        """A row says why the case is skipped or has failed."""
+        answer = self._ask(0, name)
+        if answer["event"] == "ready":
+            return Ready(answer["iteration_seconds"], answer.get("gpu_uuids") or [])
+        return dict(answer["rows"][0])
+
+    def turn(self, name: str, iterations: int) -> Row:
+        return dict(self._ask(iterations, name)["rows"][0])
+
+    def leave(self) -> None:
+        """Let it end by itself, so that MPI and the GPU's driver clean up."""
+        if self._job:
+            self._job.end_input()
+            with contextlib.suppress(TimeoutError):
+                self._job.finish(_SHUTDOWN_SECONDS)
+        self.stop()
+
+    def stop(self) -> None:
+        self._job = None
+        self._stack.close()
+
+    def _ask(self, iterations: int, name: str) -> dict[str, Any]:
+        first = self._cases[0]
+        if self._job is None:
+            chosen = [word for case in self._cases for word in ("--case", case.name)]
+            job = self._placement.job(first.binary.path, ["--turns", *chosen], first.ranks)
+            self._job = self._stack.enter_context(job.with_input())
+        self._job.send(f"{iterations} {name}")
+        deadline = time.monotonic() + self._timeout_seconds
+        try:
+            while event := self._job.next_event(deadline):
+                if event.get("case") == name and event.get("event") in ("ready", "rows"):
+                    return event
+            if self._job.status == ExitStatus.BAD_INPUT:
+                raise first.binary.error(self._job)
+            reason = self._job.failure()
+        except TimeoutError:
+            reason = f"timed out after {self._timeout_seconds:g} s"
+        self.stop()
+        return {"event": "rows", "rows": [failed_row(name, reason)]}
+
+
+@contextlib.contextmanager
+def launched(cases: Sequence[Case], placement: Placement, seconds: float) -> Iterator[Player]:
+    player = Player(cases, placement, seconds)
+    try:
+        yield player
+        player.leave()
+    finally:
+        player.stop()

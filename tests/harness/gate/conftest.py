@@ -1,0 +1,51 @@
+"""Result files made to order, and the gate run on them in this process."""
+
+import json
+import random
+
+import pytest
+from typer.testing import CliRunner
+
+from flopwise.cli import app
+
+
+class Files:
+    def __init__(self, folder):
+        self.folder = folder
+        self._random = random.Random(1)
+
+    def rows(self, name, milliseconds, launches=5, between=0.003, **fields):
+        """Three repetitions in each launch, which agree far better than the launches do."""
+        rows = []
+        for launch in range(launches):
+            own = milliseconds * self._random.lognormvariate(0, between)
+            row = {"name": f"{name}/manual_time", "run_type": "iteration", "launch": launch}
+            row |= {"time_unit": "ms", "check_error": 0, "check_limit": 1e-6, **fields}
+            rows += [row | {"real_time": own * self._random.gauss(1, 1e-4)} for _ in range(3)]
+        return rows
+
+    def foreign(self, name, rows, **context):
+        path = self.folder / f"{name}.json"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps({"context": context, "benchmarks": rows}))
+        return path
+
+    def own(self, name, rows, date=None, **about):
+        about = {"format": 1, "cpu": {"model": "Toy"}, "gpus": [], "workloads": {}, **about}
+        return self.foreign(name, rows, flopwise=about, date=date)
+
+    @staticmethod
+    def command(*arguments):
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+    def gate(self, *arguments):
+        """The JSON verdict, with its cases by name."""
+        done = self.command("gate", *arguments, "--json")
+        verdict = json.loads(done.stdout, parse_constant=pytest.fail)
+        assert verdict["exit_status"] == done.exit_code
+        return verdict | {"cases": {case["name"]: case for case in verdict["cases"]}}
+
+
+@pytest.fixture
+def files(tmp_path):
+    return Files(tmp_path)
