@@ -18,7 +18,8 @@ from typing import Any, Self
 from flopwise import strict_json
 from flopwise.errors import InputError
 
-_EVENT_PREFIX = "@flopwise "
+# Without its space, which is lost with a launcher's tag that falls just before it.
+_EVENT_PREFIX = "@flopwise"
 _MESSAGE_PREFIX = "flopwise: "
 # What `mpirun --tag-output` puts before each piece of output, even within a long line.
 _OPEN_MPI_TAG = re.compile(r"\[[^\[\]\s]+,\d+\]<std(?:out|err)>: ?")
@@ -159,7 +160,7 @@ class Job:
         _, marked, payload = line.partition(_EVENT_PREFIX)
         if marked:
             with contextlib.suppress(ValueError):
-                if isinstance(event := strict_json.leading_value(payload), dict):
+                if isinstance(event := strict_json.leading_value(payload.lstrip()), dict):
                     self._events.append(event)
                     return
         lines.append(line)
