@@ -49,7 +49,10 @@ def derive_figures(result: ResultFile) -> None:
             peers = _placed_alike(first, samples.get(CaseName.parse(name).of(ceiling), []))
             _add_fraction(rows, peers, ceiling)
         baseline = first.get("baseline") or workload.get("baseline")
-        peers = _placed_alike(first, samples.get(baseline or "", []))
+        peers = samples.get(baseline or "", [])
+        # A task runtime has its own workers, such as every GPU where the plain case has one.
+        if "scheduler" not in first:
+            peers = _placed_alike(first, peers)
         if baseline and peers:
             _add_exposure(rows, peers, baseline)
 
