@@ -129,7 +129,9 @@ Fields evaluate_swarm(const Flags& flags, const bench::EvalRequest& request) {
   add(fields, "ionisation_rate_m3_per_s", swarm.ionisation_rate_m3_per_s);
   add(fields, "attachment_rate_m3_per_s", swarm.attachment_rate_m3_per_s);
   add(fields, "net_rate_m3_per_s", swarm.net_rate_m3_per_s);
-  add(fields, "effective_townsend_per_cm", swarm.effective_townsend_per_cm);
+  if (swarm.effective_townsend_per_cm) {
+    add(fields, "effective_townsend_per_cm", *swarm.effective_townsend_per_cm);
+  }
   fields.emplace_back("real_collisions", swarm.collisions);
   return fields;
 }

@@ -155,10 +155,14 @@ def _species(gas: Gas, name: str, blocks: list[Block]) -> Species:
     others = [b for b in blocks if b.kind not in MOMENTUM_KINDS]
     three_body = [b for b in others if _is_three_body(b)]
     gas.note(three_body, f"three-body attachment is scaled by {_MOLECULES_PER_CM3:.4g} per cm3")
-    inelastic = [_inelastic(b) for b in others]
+    gas.note(_repeats(others), "this process repeats an earlier one exactly, and counts again")
+    # Past the longest ionisation table that is still above zero, nothing is known of the gas.
+    open_ends = [_last(b)[0] for b in others if b.kind == "ionisation" and _last(b)[1] > 0]
+    range_ev = min(_last(momentum)[0], max(open_ends, default=np.inf))
+    inelastic = [_inelastic(b, range_ev) for b in others]
     elastic = Table("elastic", 0.0, *_rising(momentum))
-    short = [b for b in others if b.kind != "ionisation" and _ends_early(b, momentum)]
-    gas.note(short, "this table ends before the elastic one, and is taken as zero beyond its end")
+    short = [b for b in others if _last(b)[0] < range_ev and _last(b)[1] > 0]
+    gas.note(short, "this table ends before the others, and is taken as zero beyond its end")
     if momentum.kind == "effective":
         elastic = _remainder(gas, momentum, elastic, inelastic)
     for index, block in enumerate(others):
@@ -174,9 +178,22 @@ def _is_three_body(block: Block) -> bool:
     return block.kind == "attachment" and 0 < max(block.cross_sections_m2) < smallest_ordinary_m2
 
 
-def _ends_early(block: Block, momentum: Block) -> bool:
-    last_ev, last_m2 = max(zip(block.energies_ev, block.cross_sections_m2, strict=True))
-    return last_m2 > 0 and last_ev < max(momentum.energies_ev)
+def _last(block: Block) -> tuple[float, float]:
+    """The point of highest energy, and of several such the last."""
+    points = zip(reversed(block.energies_ev), reversed(block.cross_sections_m2), strict=True)
+    return max(points, key=lambda point: point[0])
+
+
+def _repeats(blocks: Sequence[Block]) -> list[Block]:
+    first: dict[tuple[object, ...], Block] = {}
+    return [
+        b
+        for b in blocks
+        if first.setdefault(
+            (b.kind, b.remarks, b.parameter, *b.energies_ev, *b.cross_sections_m2), b
+        )
+        is not b
+    ]
 
 
 def _rising(block: Block) -> tuple[Array, Array]:
@@ -189,7 +206,7 @@ def _rising(block: Block) -> tuple[Array, Array]:
     return np.maximum.accumulate(energies[kept]), values[kept]
 
 
-def _inelastic(block: Block) -> Table:
+def _inelastic(block: Block, range_ev: float) -> Table:
     """Zero up to the threshold, whatever the table says there, and rising to its first point."""
     table = Table(block.kind, block.parameter, *_rising(block))
     first_ev = table.energies_ev[0]
@@ -200,9 +217,10 @@ def _inelastic(block: Block) -> Table:
         energies = np.insert(energies, 0, just_above)
     values = np.insert(table.at(energies), 0, 0)
     energies = np.insert(energies, 0, start_ev)
-    # The end of an ionisation's table is the end of the gas's range, so it needs no closing.
-    if block.kind != "ionisation":
-        energies, values = np.append(energies, energies[-1] * (1 + _STEP)), np.append(values, 0)
+    if energies[-1] < range_ev:
+        closed_ev = energies[-1] * (1 + _STEP)
+        energies = np.append(energies, [closed_ev, max(closed_ev, range_ev)])
+        values = np.append(values, [0, 0])
     return replace(table, energies_ev=energies, cross_sections_m2=values)
 
 

@@ -259,7 +259,8 @@ class _XmlReader(_Reader):
         if kind.upper() not in KINDS or not targets:
             raise self.fault(process.line, f"no target, or an unknown type: {_shown(kind)}")
         block = Block(process.line, self.database, KINDS[kind.upper()], targets[0])
-        block.remarks = " ".join(element.text for element in found.get("comment", []))
+        described = [*found.get("reaction", []), *found.get("comment", [])]
+        block.remarks = " ".join(element.text for element in described)
         if block.kind != "attachment":
             parameter = child("mM" if block.kind in MOMENTUM_KINDS else "E")
             self.set_parameter(block, parameter.line, parameter.text)

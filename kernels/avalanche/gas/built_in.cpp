@@ -21,26 +21,26 @@ Process process(ProcessKind kind, double threshold_ev, CrossSection in_square_an
           [formula = std::move(in_square_angstrom)](double e) { return 1e-20 * formula(e); }};
 }
 
-// Phelps and Petrović, Plasma Sources Sci. Technol. 8, R21 (1999), with its inelastic terms scaled
-// by the fit.
-Species argon() {
+// Phelps and Petrović, Plasma Sources Sci. Technol. 8, R21 (1999), with factors on its inelastic
+// terms.
+Species argon(std::string name, double excitation_scale, double ionisation_scale) {
   const auto momentum_transfer = [](double e) {
     return std::abs(6 / pow(1 + e / 0.1 + pow(e / 0.6, 2), 3.3) -
                     1.1 * pow(e, 1.4) / (1 + pow(e / 15, 1.2)) /
                         sqrt(1 + pow(e / 5.5, 2.5) + pow(e / 60, 4.1))) +
            0.05 / pow(1 + e / 10, 2) + 0.01 * pow(e, 3) / (1 + pow(e / 12, 6));
   };
-  Process levels = process(excitation, 11.5, [](double e) {
-    return co2_fit::kArgonExcitationScale *
+  Process levels = process(excitation, 11.5, [=](double e) {
+    return excitation_scale *
            (0.034 * pow(e - 11.5, 1.1) * (1 + pow(e / 15, 2.8)) / (1 + pow(e / 23, 5.5)) +
             0.023 * (e - 11.5) / pow(1 + e / 80, 1.9));
   });
   levels.highest_level_ev = 15.8;
-  const auto ionising = [](double e) {
-    return co2_fit::kArgonIonisationScale *
+  const auto ionising = [=](double e) {
+    return ionisation_scale *
            (970 * (e - 15.8) / pow(70 + e, 2) + 0.06 * pow(e - 15.8, 2) * std::exp(-e / 9));
   };
-  return {.name = "ar",
+  return {.name = std::move(name),
           .mass_ratio = kElectronMassU / 39.948,
           .sharing_ev = 9.5,
           .processes = {process(elastic, 0, momentum_transfer), levels,
@@ -104,10 +104,12 @@ Species ness_robson() {
 }  // namespace
 
 const Catalogue& built_in_gases() {
-  static const Catalogue catalogue{"built in",
-                                   {argon(), carbon_dioxide(), reid_ramp(), maxwell(),
-                                    lucas_saelee("lucas-saelee-f0", excitation),
-                                    lucas_saelee("lucas-saelee-f1", ionisation), ness_robson()}};
+  static const Catalogue catalogue{
+      "built in",
+      {argon("ar", co2_fit::kArgonExcitationScale, co2_fit::kArgonIonisationScale),
+       argon("ar-phelps", 1, 1), carbon_dioxide(), reid_ramp(), maxwell(),
+       lucas_saelee("lucas-saelee-f0", excitation), lucas_saelee("lucas-saelee-f1", ionisation),
+       ness_robson()}};
   return catalogue;
 }
 

@@ -21,8 +21,9 @@ class Mean {
     squares_ += step * (sample - mean_);
   }
 
-  double variance() const { return squares_ / std::max(count_ - 1, 1.0); }
-  Estimate estimate() const { return {mean_, std::sqrt(variance() / std::max(count_, 1.0))}; }
+  // Of these samples about their own mean.
+  double variance() const { return squares_ / std::max(count_, 1.0); }
+  Estimate estimate() const { return {mean_, std::sqrt(variance() / std::max(count_ - 1, 1.0))}; }
 
  private:
   double count_ = 0;

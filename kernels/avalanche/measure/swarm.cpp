@@ -19,6 +19,7 @@ namespace {
 constexpr int kSettlingSlices = 8;
 constexpr std::size_t kFirstReplicas = 32;
 constexpr std::size_t kMostReplicasAtOnce = 256;
+constexpr double kMostReplicasForBulk = 96;
 constexpr double kLeastFieldTd = 0.01;
 constexpr double kGreatestFieldTd = 1e4;
 
@@ -27,6 +28,7 @@ constexpr double kLeastMeanEnergyEv = 20 * kLowestBinEv;
 
 struct Plan {
   double slice_ticks;
+  int steps_per_slice;  // Each ends in a pause, and changes the size of a replica by little.
   int measured_slices;
   std::size_t replica_electrons;
 };
@@ -35,7 +37,7 @@ struct Snapshot {
   double energy_ev = 0;
   double depth_um = 0;
   double depth_variance = 0;
-  double lateral_variance = 0;
+  double lateral_square = 0;  // About the axis.
 };
 
 class Replicas {
@@ -76,15 +78,14 @@ class Replicas {
   std::vector<Snapshot> snapshots() const {
     std::vector<Snapshot> all;
     for (auto e = electrons_.begin(); e != electrons_.end();) {
-      Mean energy, depth, x, y;
+      Mean energy, depth, lateral;
       for (; e != electrons_.end() && e->event == all.size(); ++e) {
         energy.add(e->energy_ev);
         depth.add(-e->z - e->z_offset);
-        x.add(e->x);
-        y.add(e->y);
+        lateral.add((e->x * e->x + e->y * e->y) / 2);
       }
       all.push_back({energy.estimate().value, depth.estimate().value, depth.variance(),
-                     (x.variance() + y.variance()) / 2});
+                     lateral.estimate().value});
     }
     return all;
   }
@@ -128,8 +129,12 @@ class Replicas {
 // energy.
 Plan plan_for(Tracker& tracker, const SwarmOptions& options, double field_v_per_um) {
   Replicas pilot(tracker, options.seed, options.replica_electrons, 0, 1);
-  for (double ticks = 0x1p-10;; ticks *= 1.125) {
-    const Tally tally = pilot.advance_to(ticks).front();
+  double longest_step = kInfinity;
+  for (double ticks = 0;;) {
+    const double step = std::min(std::max(ticks / 8, 0x1p-13), longest_step);
+    const Tally tally = pilot.advance_to(ticks += step).front();
+    const double growth = double(tally.count(Fate::paused)) / tally.started;
+    if (growth < 0.6 || growth > 4) longest_step = 0.8 * step;
     const Snapshot now = pilot.snapshots().front();
     if (options.progress) options.progress(0);
     if (field_v_per_um * now.depth_um < kSettlingSlices * now.energy_ev) continue;
@@ -142,8 +147,8 @@ Plan plan_for(Tracker& tracker, const SwarmOptions& options, double field_v_per_
     const double slice = ticks / kSettlingSlices;
     // Where slices are cheap, a sample well beyond the wanted error makes rare rates useful too.
     const bool cheap = slice * double(tally.collisions) / tally.lifetime_ticks < 300;
-    return cheap ? Plan{slice, 24, options.replica_electrons}
-                 : Plan{slice, 12, options.replica_electrons / 2};
+    const int steps = 1 + static_cast<int>(slice / longest_step);
+    return {slice, steps, cheap ? 24 : 12, options.replica_electrons / (cheap ? 1 : 2)};
   }
 }
 
@@ -160,39 +165,47 @@ struct Sample {
 };
 
 std::vector<Sample> run_replicas(Replicas& replicas, const Plan& plan, const OnProgress& progress) {
-  const int slices = kSettlingSlices + plan.measured_slices;
+  const int settling = kSettlingSlices * plan.steps_per_slice;
+  const int measured = plan.measured_slices * plan.steps_per_slice;
   std::vector<Snapshot> before = replicas.snapshots();
   std::vector<Sample> samples(before.size());
   const double duration = plan.measured_slices * plan.slice_ticks;
-  for (int done = 1; done <= slices && !samples.empty(); ++done) {
-    const std::vector<Tally> tallies = replicas.advance_to(done * plan.slice_ticks);
+  for (int done = 1; done <= settling + measured && !samples.empty(); ++done) {
+    const std::vector<Tally> tallies =
+        replicas.advance_to(done * plan.slice_ticks / plan.steps_per_slice);
     const std::vector<Snapshot> after = replicas.snapshots();
     for (std::size_t i = 0; i < samples.size(); ++i) {
       Sample& sample = samples[i];
       sample.collisions += static_cast<std::int64_t>(tallies[i].collisions);
-      if (done <= kSettlingSlices) continue;
-      const double lifetime = plan.measured_slices * tallies[i].lifetime_ticks;
-      sample.energy_ev += after[i].energy_ev / plan.measured_slices;
+      if (done <= settling) continue;
+      const double lifetime = measured * tallies[i].lifetime_ticks;
+      sample.energy_ev += after[i].energy_ev / measured;
       sample.flux_drift += tallies[i].descent_um / lifetime;
       sample.bulk_drift += (after[i].depth_um - before[i].depth_um) / duration;
-      sample.transverse +=
-          (after[i].lateral_variance - before[i].lateral_variance) / (2 * duration);
+      sample.transverse += (after[i].lateral_square - before[i].lateral_square) / (2 * duration);
       sample.longitudinal += (after[i].depth_variance - before[i].depth_variance) / (2 * duration);
       sample.ionisation += tallies[i].ionisations / lifetime;
       sample.attachment += tallies[i].count(Fate::attached) / lifetime;
     }
     before = after;
-    progress(double(done) / slices);
+    progress(double(done) / (settling + measured));
   }
   return samples;
 }
 
-Swarm summarise(const std::vector<Sample>& samples) {
+Swarm summarise(std::vector<Sample> samples, const Plan& plan) {
   const auto mean_of = [&](double unit, const auto& quantity) {
     Mean mean;
     for (const Sample& sample : samples) mean.add(unit * std::invoke(quantity, sample));
     return mean.estimate();
   };
+  // Electrons of one replica come to share ancestors, and its centre wanders with them. That is
+  // part of the swarm's spread, and no replica sees it from within.
+  const double centre_drift = mean_of(1, &Sample::bulk_drift).value;
+  for (Sample& s : samples) {
+    s.longitudinal +=
+        std::pow(s.bulk_drift - centre_drift, 2) * plan.measured_slices * plan.slice_ticks / 2;
+  }
   constexpr double kDiffusion = 1e-12 / kSecondsPerTick * kGasDensityPerM3;
   constexpr double kRate = 1 / kSecondsPerTick / kGasDensityPerM3;
   Swarm swarm{.mean_energy_ev = mean_of(1, &Sample::energy_ev),
@@ -204,29 +217,36 @@ Swarm summarise(const std::vector<Sample>& samples) {
               .attachment_rate_m3_per_s = mean_of(kRate, &Sample::attachment),
               .net_rate_m3_per_s =
                   mean_of(kRate, [](const Sample& s) { return s.ionisation - s.attachment; }),
-              // The root of ν = W·α − D·α², for which a stream that grows as exp(α·z) stands still.
-              .effective_townsend_per_cm = mean_of(1e4, [](const Sample& s) {
-                const double net = s.ionisation - s.attachment;
-                const double root = std::sqrt(
-                    std::max(s.bulk_drift * s.bulk_drift - 4 * s.longitudinal * net, 0.0));
-                return net == 0 ? 0 : 2 * net / (s.bulk_drift + root);
-              })};
+              .effective_townsend_per_cm = {}};
+
+  // α is the root of ν = W·α − D·α², for which a stream that grows as exp(α·z) stands still.
+  const double net = swarm.net_rate_m3_per_s.value / kRate;
+  const double drift = swarm.bulk_drift_m_per_s.value / kSpeedAtOneEvMPerS;
+  const double square =
+      drift * drift - 4 * net * swarm.longitudinal_diffusion_per_m_s.value / kDiffusion;
+  if (square > 0) {
+    const double alpha = 2 * net / (drift + std::sqrt(square));
+    const Estimate residual = mean_of(1e4 / std::sqrt(square), [&](const Sample& s) {
+      return s.ionisation - s.attachment - alpha * (s.bulk_drift - alpha * s.longitudinal);
+    });
+    swarm.effective_townsend_per_cm = {1e4 * alpha, residual.error};
+  }
   for (const Sample& sample : samples) swarm.collisions += sample.collisions;
   return swarm;
 }
 
 // The replicas that would bring the errors down to the wanted one.
 double replicas_needed(const Swarm& swarm, std::size_t replicas, double relative_error) {
-  double worst = 0;
-  for (const Estimate& e :
-       {swarm.mean_energy_ev, swarm.flux_drift_m_per_s, swarm.bulk_drift_m_per_s}) {
-    worst = std::max(worst, std::abs(e.error / e.value));
-  }
-  for (const Estimate& e :
-       {swarm.transverse_diffusion_per_m_s, swarm.longitudinal_diffusion_per_m_s}) {
-    worst = std::max(worst, std::abs(e.error / e.value) / 5);
-  }
-  return double(replicas) * std::pow(worst / relative_error, 2);
+  const auto needed_for = [&](const Estimate& e, double allowance) {
+    return double(replicas) * std::pow(e.error / e.value / (allowance * relative_error), 2);
+  };
+  // Strong attachment makes the bulk's motion so noisy that it would take hours to pin down.
+  const double for_bulk = std::min(std::max({needed_for(swarm.bulk_drift_m_per_s, 1),
+                                             needed_for(swarm.transverse_diffusion_per_m_s, 5),
+                                             needed_for(swarm.longitudinal_diffusion_per_m_s, 5)}),
+                                   kMostReplicasForBulk);
+  return std::max(
+      {needed_for(swarm.mean_energy_ev, 1), needed_for(swarm.flux_drift_m_per_s, 1), for_bulk});
 }
 
 }  // namespace
@@ -261,9 +281,9 @@ Swarm measure_swarm(const Gas& gas, const SwarmOptions& options, const Engine& e
       });
     });
     std::ranges::copy(ranks.concatenate<Sample>(mine), std::back_inserter(samples));
-    needed = replicas_needed(summarise(samples), samples.size(), options.relative_error);
+    needed = replicas_needed(summarise(samples, plan), samples.size(), options.relative_error);
   }
-  return summarise(samples);
+  return summarise(samples, plan);
 }
 
 }  // namespace flopwise::avalanche

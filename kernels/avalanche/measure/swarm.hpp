@@ -1,6 +1,8 @@
 // Transport coefficients of electrons in an unbounded gas and a uniform field.
 #pragma once
 
+#include <optional>
+
 #include "avalanche/measure/estimate.hpp"
 #include "avalanche/tracker.hpp"
 #include "comm/communicator.hpp"
@@ -26,7 +28,9 @@ struct Swarm {
   Estimate ionisation_rate_m3_per_s;
   Estimate attachment_rate_m3_per_s;
   Estimate net_rate_m3_per_s;
-  Estimate effective_townsend_per_cm;  // α − η of a steady stream.
+  // α − η of a steady stream. None where growth outruns the drift, and the usual relation has no
+  // root.
+  std::optional<Estimate> effective_townsend_per_cm;
   std::int64_t collisions = 0;
 };
 

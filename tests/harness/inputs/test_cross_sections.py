@@ -120,6 +120,21 @@ def test_a_table_starts_at_its_threshold_and_ends_at_its_last_point(load, thresh
     assert "taken as zero beyond its end" in gas.notes[0]
 
 
+def test_only_the_longest_ionisation_table_limits_the_range(load):
+    closed = block("IONIZATION", "Xy", "20", [(20, 0), (25, 1e-22), (30, 0)])
+    short = block("IONIZATION", "Xy", "20", [(20, 0), (40, 1e-22)])
+    main = block("IONIZATION", "Xy", "15", [(15, 0), (80, 1e-20)])
+    for tables, range_ev in ((closed, 100), (closed + short + main, 80)):
+        gas = load(ELASTIC + tables)
+        assert min(table.energies_ev[-1] for table in gas.species[0].tables) == range_ev
+    assert square_angstroms(gas, 2, [40, 41]) == pytest.approx([0.01, 0])
+
+
+def test_a_process_pasted_twice_is_noted(load):
+    assert "line 18: this process repeats" in load(ELASTIC + 2 * EXCITATION).notes[0]
+    assert load(ELASTIC + EXCITATION + EXCITATION.replace("Xy*", "Xy**")).notes == []
+
+
 def test_three_body_attachment_is_scaled_by_the_density(load):
     remark = "COMMENT: 3-body attachment, normalized to gas density in units of 1/cm3\n"
     gas = load(ELASTIC + block("ATTACHMENT", "Xy", None, [(0, 0), (1, 1e-41), (2, 0)], remark))

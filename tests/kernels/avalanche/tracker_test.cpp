@@ -181,6 +181,18 @@ TEST(Swarm, RefusesAFieldTooWeakForItsTables) {
   EXPECT_THROW(measure_swarm(mix("lucas-saelee-f0"), options, {}), InputError);
 }
 
+// A rate that is the same at every energy takes electrons evenly, and leaves the swarm as it was.
+TEST(Swarm, SurvivesAttachmentThatEmptiesItManyTimesOver) {
+  Gas gas = mix("reid");
+  gas.channels.push_back(
+      {ProcessKind::attachment, 0, 0, 0, 1, [](double e) { return 3e-20 / std::sqrt(e); }});
+  const Swarm swarm =
+      measure_swarm(gas, {.field_td = 12, .relative_error = 0.02, .replica_electrons = 256}, {});
+  EXPECT_NEAR(swarm.mean_energy_ev.value, 0.2688, 0.02 * 0.2688);
+  EXPECT_NEAR(swarm.flux_drift_m_per_s.value, 68390, 0.02 * 68390);
+  EXPECT_NEAR(swarm.net_rate_m3_per_s.value, -3e-20 * kSpeedAtOneEvMPerS, 2e-16);
+}
+
 TEST(Drift, Fp32HoldsItsVelocityForTenMicroseconds) {
   const Batch batch{.events = 16, .until_ticks = 1e4 / kNsPerTick};
   for (const Tally& tally :
