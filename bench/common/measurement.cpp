@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "core/cpu.hpp"
 #include "core/error.hpp"
+#include "core/pinning.hpp"
 #include "core/stopwatch.hpp"
 
 namespace flopwise::bench {
@@ -181,6 +183,8 @@ Sample Measurement::sample(std::int64_t iterations, const std::function<void(boo
 
 // Every rank gets the same time, so Google Benchmark picks the same iteration counts on all.
 double Measurement::timed_run(std::int64_t iterations) {
+  std::optional<cpu::MainThreadPin> pin;
+  if (spec_.backend == Backend::cpu) pin.emplace();
   world_.ranks().barrier();
   const Stopwatch stopwatch;
   trial_->run(iterations);

@@ -13,6 +13,8 @@
 #include <span>
 #include <stdexcept>
 
+#include "core/pinning.hpp"
+
 namespace flopwise::cpu {
 namespace {
 
@@ -114,6 +116,12 @@ Bitmap allowed_threads() {
   return allowed;
 }
 
+// The threads' cores, if each has its own.
+std::vector<Core>& pinned_cores() {
+  static std::vector<Core> cores;
+  return cores;
+}
+
 }  // namespace
 
 const CpuInfo& describe() {
@@ -177,6 +185,7 @@ std::size_t available_bytes() {
 void start_threads(const std::vector<Core>& cores, int threads) {
   const bool pin = static_cast<std::size_t>(threads) == cores.size();
   const std::span<const Core> all(cores);
+  pinned_cores() = pin && threads > 1 ? cores : std::vector<Core>{};
   omp_set_dynamic(0);
   omp_set_num_threads(threads);
 #pragma omp parallel
@@ -185,6 +194,14 @@ void start_threads(const std::vector<Core>& cores, int threads) {
     const int thread = omp_get_thread_num();
     bind_this_thread(pin && thread > 0 ? all.subspan(thread, 1) : all);
   }
+}
+
+MainThreadPin::MainThreadPin() {
+  if (!pinned_cores().empty()) bind_this_thread(std::span(pinned_cores()).first(1));
+}
+
+MainThreadPin::~MainThreadPin() {
+  if (!pinned_cores().empty()) bind_this_thread(pinned_cores());
 }
 
 }  // namespace flopwise::cpu
