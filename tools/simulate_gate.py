@@ -96,9 +96,9 @@ def interleaved(machine: Machine, slowdown: float) -> tuple[Comparison, list[Run
         for name in [name for name in CASES if evidence[name].is_open]:
             machine.wait(0.2)
             own = [machine.launch(_true_time(run, name, slowdown)) for run in runs]
+            order = machine.random.sample([0, 1], 2)
             ratios: list[float] = []
             while evidence[name].wants_turn(ratios, 2 * TURN_SECONDS * len(ratios), 0.2):
-                order = machine.random.sample([0, 1], 2)
                 logs = {i: machine.sample(runs[i].cases[name], launch, own[i]) for i in order}
                 ratios.append(logs[1] - logs[0])
             evidence[name].add(ratios)

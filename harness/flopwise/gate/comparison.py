@@ -105,6 +105,11 @@ def compare_files(base: Run, new: Run, policy: Policy, *, any_machine: bool) -> 
                 "process understate the noise between runs. "
                 + ("Use `run --launches`." if run.about else "Give a folder of several runs.")
             )
+        comparison.notes += [
+            f"{run.label}: some of {name} is left out: {run.cases[name].absence}."
+            for name in shared
+            if run.cases[name].absence
+        ]
         if run.about.get("complete") is False:
             comparison.notes.append(f"{run.label} is from an interrupted run: see `run --resume`.")
     return comparison

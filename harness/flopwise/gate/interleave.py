@@ -25,7 +25,8 @@ from flopwise.machine.telemetry import Telemetry
 from flopwise.results.file import Row, is_measured
 from flopwise.running.plan import Case
 
-_TURN_SECONDS = 0.005
+# Long beside the reset and the check around it, and else as short as a clock can time well.
+_SHORTEST_TURN_SECONDS, _LONGEST_TURN_SECONDS, _TURN_PER_OVERHEAD = 0.002, 0.02, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,13 +98,16 @@ class Match:
                 players[side] = stack.enter_context(launched)
             for name in names:
                 if time.monotonic() >= self._deadline:
-                    return
+                    break
                 evidence = self._evidence[name]
                 if not self._visit(name, players):
                     self._open.remove(name)
                 elif not evidence.is_open:
                     self._open.remove(name)
                     say(f"{name}: {evidence.verdict}, after {len(evidence.launches)} launches")
+            # Starting and ending are mostly waiting, which the two can do together.
+            for player in players.values():
+                player.dismiss()
 
     def _visit(self, name: str, players: Mapping[Side, Player]) -> bool:
         """Add one launch to a case's evidence. False if there can be none."""
@@ -121,7 +125,7 @@ class Match:
             ready.append(answer)
         # The same for both, so that what a turn costs apart from its iterations cancels.
         slowest = max(1e-9, *(answer.iteration_seconds for answer in ready))
-        iterations = math.ceil(_TURN_SECONDS / slowest)
+        iterations = math.ceil(_SHORTEST_TURN_SECONDS / slowest)
         self._telemetry.start(ready[0].gpu_uuids)
         try:
             return self._alternate(name, players, iterations, time.monotonic() - started)
@@ -135,10 +139,17 @@ class Match:
     ) -> bool:
         evidence, started = self._evidence[name], time.monotonic()
         ratios: list[float] = []
+        # Strictly in turn: a build that went twice running would find its data still in the cache.
+        order, is_sized = self._shuffled(), False
         while evidence.wants_turn(ratios, time.monotonic() - started, setup_seconds):
-            rows = {side: players[side].turn(name, iterations) for side in self._shuffled()}
+            rows = {side: players[side].turn(name, iterations) for side in order}
             if not all([self._record(side, name, row) for side, row in rows.items()]):  # noqa: C419
                 return False
+            if not is_sized:
+                is_sized, first = True, rows[self._new]["iterations"]
+                iterations = _turn_length(list(rows.values()), time.monotonic() - started)
+                if iterations > first:
+                    continue
             ratios.append(log_seconds(rows[self._new]) - log_seconds(rows[self._base]))
         evidence.add(ratios)
         return True
@@ -174,3 +185,11 @@ class Match:
 
     def _shuffled(self) -> list[Side]:
         return self._random.sample([self._base, self._new], 2)
+
+
+def _turn_length(pair: Sequence[Row], wall_seconds: float) -> int:
+    """In iterations, from a first pair of turns that took `wall_seconds`."""
+    each = [math.exp(log_seconds(row)) for row in pair]
+    overhead = (wall_seconds - sum(each) * pair[0]["iterations"]) / len(pair)
+    seconds = min(max(_TURN_PER_OVERHEAD * overhead, _SHORTEST_TURN_SECONDS), _LONGEST_TURN_SECONDS)
+    return int(max(1, round(seconds / min(each))))

@@ -109,7 +109,7 @@ class Run:
         if (self.about and other.about) or all(run.context.get("caches") for run in (self, other)):
             return self.machine == other.machine
         counts = [run.context.get("num_cpus") for run in (self, other)]
-        return not all(counts) or counts[0] == counts[1]
+        return not all(counts) or str(counts[0]) == str(counts[1])
 
 
 def seconds_in(row: Row) -> float | None:

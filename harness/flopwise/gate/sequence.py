@@ -37,7 +37,7 @@ class Evidence:
             return True
         if len(ratios) >= _MOST_PAIRS or seconds > max(_LEAST_PATIENCE_SECONDS, setup_seconds):
             return False
-        is_sharp = estimates.trimmed_mean(ratios).error < self._limit / 6
+        is_sharp = estimates.trimmed_mean(ratios).error < self._limit / 4
         return len(ratios) < 2 * _LEAST_PAIRS or not is_sharp
 
     def add(self, ratios: Sequence[float]) -> None:

@@ -22,7 +22,7 @@ class Ready:
 
 
 class Player:
-    """One launch of one binary. It starts at the first request, and again after a crash."""
+    """One launch of one binary. A request after a crash starts it again."""
 
     def __init__(self, cases: Sequence[Case], placement: Placement, timeout_seconds: float) -> None:
         self._cases = cases
@@ -41,10 +41,21 @@ class Player:
     def turn(self, name: str, iterations: int) -> Row:
         return dict(self._ask(iterations, name)["rows"][0])
 
-    def leave(self) -> None:
-        """Let it end by itself, so that MPI and the GPU's driver clean up."""
+    def start(self) -> None:
+        if self._job is None and self._cases:
+            first = self._cases[0]
+            chosen = [word for case in self._cases for word in ("--case", case.name)]
+            job = self._placement.job(first.binary.path, ["--turns", *chosen], first.ranks)
+            self._job = self._stack.enter_context(job.with_input())
+
+    def dismiss(self) -> None:
         if self._job:
             self._job.end_input()
+
+    def leave(self) -> None:
+        """Let it end by itself, so that MPI and the GPU's driver clean up."""
+        self.dismiss()
+        if self._job:
             with contextlib.suppress(TimeoutError):
                 self._job.finish(_SHUTDOWN_SECONDS)
         self.stop()
@@ -54,11 +65,8 @@ class Player:
         self._stack.close()
 
     def _ask(self, iterations: int, name: str) -> dict[str, Any]:
-        first = self._cases[0]
-        if self._job is None:
-            chosen = [word for case in self._cases for word in ("--case", case.name)]
-            job = self._placement.job(first.binary.path, ["--turns", *chosen], first.ranks)
-            self._job = self._stack.enter_context(job.with_input())
+        self.start()
+        assert self._job is not None
         self._job.send(f"{iterations} {name}")
         deadline = time.monotonic() + self._timeout_seconds
         try:
@@ -66,7 +74,7 @@ class Player:
                 if event.get("case") == name and event.get("event") in ("ready", "rows"):
                     return event
             if self._job.status == ExitStatus.BAD_INPUT:
-                raise first.binary.error(self._job)
+                raise self._cases[0].binary.error(self._job)
             reason = self._job.failure()
         except TimeoutError:
             reason = f"timed out after {self._timeout_seconds:g} s"
@@ -78,6 +86,7 @@ class Player:
 def launched(cases: Sequence[Case], placement: Placement, seconds: float) -> Iterator[Player]:
     player = Player(cases, placement, seconds)
     try:
+        player.start()
         yield player
         player.leave()
     finally:

@@ -20,6 +20,7 @@ def answer(workload, iterations):
     with (FOLDER / "log").open("a") as log:
         print(SIDE, "turn" if iterations else "set-up", workload, os.getpid(), file=log)
     row = {"name": full_name(workload), "time_unit": "ms", "check_limit": 1}
+    row["iterations"] = iterations
     if case.get("large"):
         holder = FOLDER / "memory"
         if holder.exists() and holder.read_text() != str(os.getpid()):

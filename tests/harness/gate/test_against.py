@@ -111,11 +111,11 @@ def test_every_kind_of_change_is_told_and_the_tree_is_left_alone(checkout):
     cache = checkout.root / "build/gate/source/build/default/CMakeCache.txt"
     assert "FLOPWISE_NATIVE:UNINITIALIZED=OFF" in cache.read_text()
 
-    # The slowdown got new launches to confirm it, and its turns came in pairs, in either order.
+    # The slowdown got new launches to confirm it, and the two builds strictly alternated.
     turns = checkout.turns("slow")
     assert len({pid for _, pid in turns}) == 2 * cases["slow"]["count"] >= 10
     sides = [side for side, _ in turns]
-    assert set(zip(sides[::2], sides[1::2], strict=True)) == {("base", "new"), ("new", "base")}
+    assert all(first != second for first, second in zip(sides[::2], sides[1::2], strict=True))
 
 
 def test_only_undecided_cases_use_the_budget_and_another_commit_is_rebuilt(checkout):

@@ -202,6 +202,13 @@ def test_other_projects_files_against_themselves(files, test_data, name, status,
     assert {finding.ratio for finding in result.findings} <= {None, 1}
 
 
+def test_a_repetition_without_a_time_is_not_dropped_silently(files):
+    base = files.foreign("base", plain_rows("f", [1, 1, 1]))
+    result = files.gate(base, files.foreign("new", plain_rows("f", [1, math.nan, 1])))
+    assert result["cases"]["f"]["count"] == 2
+    assert "some of f is left out" in result["notes"][-1]
+
+
 def test_a_cut_off_file_says_so(files, flopwise):
     whole = files.foreign("whole", plain_rows("f", [1, 2]))
     (cut := files.folder / "cut.json").write_text(whole.read_text()[:-20])
