@@ -109,6 +109,8 @@ def _log_axis(axes: Axes, unit: str, points: Sequence[Point], width: float) -> N
 def _linear_axis(axes: Axes, unit: str, points: Sequence[Point], width: float) -> None:
     low = min(0, *(point.low for point in points))
     high = max(1 if _is_share(unit) else 1e-9, *(point.high for point in points))
+    if not any(point.low or point.high for point in points):
+        high = 1
     found = MaxNLocator(int(width / 0.65), steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
     ticks = [float(tick) for tick in found if low <= tick <= high]
     parts.set_ticks(axes.xaxis, [(tick, _format(tick, unit)) for tick in ticks])

@@ -140,7 +140,7 @@ def _threshold(points: Sequence[Point]) -> str:
     slow = [point.x for point in points if _ratio(point.source) < _ENOUGH]
     fast = [point.x for point in points if point.x > max(slow, default=0)]
     if not fast:
-        return f"under {_ENOUGH:.0%} at the largest size"
+        return f"under {_ENOUGH:.0%}"
     return f"{_ENOUGH:.0%} from {si(fast[0], 's')}"
 
 

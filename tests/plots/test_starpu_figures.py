@@ -48,7 +48,7 @@ def test_the_sweep_says_from_which_size_the_overhead_is_small(rows):
     assert [point.x for point in halo.points] == pytest.approx([10e-6, 100e-6, 250e-6])
     assert halo.title.endswith("90% from 100 µs")
     assert [point.x for point in avalanche.points] == pytest.approx([0.25, 1])
-    assert avalanche.title.endswith("under 90% at the largest size")
+    assert avalanche.title.endswith("under 90%")
 
 
 def test_traffic_is_drawn_for_links_that_exist(rows):
