@@ -173,3 +173,23 @@ def test_google_benchmarks_suffixes_are_not_part_of_a_case_name():
     case = "pme/jac/fp32/cpu/ranks:1/order:5"
     for suffix in ("", "/manual_time", "/min_time:0.5/repeats:3/manual_time"):
         assert without_suffixes(case + suffix) == case
+
+
+def test_every_published_file_opens_whole_and_verified():
+    paths = [*locations.bundled_results(), *locations.checkout().glob("results/studies/*.json")]
+    assert paths
+    for path in paths:
+        result = read_result(path)
+        assert result.document() == json.loads(path.read_text())
+        measured, _ = tabulate(result, result.machine)
+        assert measured
+        assert all(row.check_error <= row.check_limit for row in measured)
+
+
+def test_a_run_is_shown_beside_the_same_workloads_only():
+    path = locations.checkout() / "results/h100-sxm.json"
+    own, other = read_result(path), read_result(path)
+    own.rows = [row for row in own.rows if row["name"].startswith("halo/128/fp32/cpu")]
+    collection.keep_workloads_of(own, [other])
+    kept = {tuple(row["name"].split("/")[:4]) for row in other.rows}
+    assert kept == {("halo", "128", p, b) for p in ("fp32", "fp64") for b in ("cpu", "gpu")}

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from flopwise import locations, terminal
 from flopwise.errors import InputError
-from flopwise.results.file import ResultFile, case_of, is_measured, read_result
+from flopwise.results.file import ResultFile, Row, case_of, is_measured, read_result
 from flopwise.results.measurements import tabulate
+from flopwise.results.names import CaseName
 from flopwise_plots.tables import Measurement, Omission
 
 
@@ -32,6 +33,18 @@ def read_bundled(*, but: Path | None = None) -> list[ResultFile]:
     for result in results:
         result.bundled = True
     return results
+
+
+def keep_workloads_of(result: ResultFile, others: Iterable[ResultFile]) -> None:
+    """Leave in `others` only the workloads that `result` has, on any backend or ranks."""
+
+    def workload(row: Row) -> tuple[str, str]:
+        name = CaseName.parse(case_of(row))
+        return name.kernel, name.workload
+
+    wanted = {workload(row) for row in result.rows}
+    for other in others:
+        other.rows = [row for row in other.rows if workload(row) in wanted]
 
 
 def read_default() -> list[ResultFile]:

@@ -170,6 +170,7 @@ def _measure(
 def present(result: ResultFile, *, draw: bool, as_json: bool) -> None:
     """Print the table, with the bundled results beside it, and draw the report."""
     bundled = collection.read_bundled(but=result.path)
+    collection.keep_workloads_of(result, bundled)
     table.print_table(result, bundled, terminal.console(stderr=as_json))
     say = terminal.note if as_json else print
     say(f"Results: {result.path}")
