@@ -5,7 +5,8 @@
 
 It clones HEAD into the folder, builds it twice, and runs the real command. What follows `--` goes
 to the gate, and the filter has to name its kernels. `--plant` makes the FP32 halo kernel that many
-percent slower, and leaves FP64 alone. Each try's JSON is kept in the folder.
+percent slower, and leaves FP64 alone. Each try's JSON is kept in the folder, and a second call
+goes on from there.
 """
 
 import argparse
@@ -131,9 +132,10 @@ def main() -> None:
     arguments, gate_options = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :]
     clone = arguments.folder.resolve() / "flopwise-clone"
     prepare(clone, arguments.plant, gate_options)
-    tries = []
-    with (arguments.folder / f"tries-{arguments.plant:g}.jsonl").open("a") as log:
-        for attempt in run_tries(clone, gate_options, arguments.tries):
+    with (arguments.folder / f"tries-{arguments.plant:g}.jsonl").open("a+") as log:
+        log.seek(0)
+        tries = list(map(json.loads, log))
+        for attempt in run_tries(clone, gate_options, arguments.tries - len(tries)):
             tries.append(attempt)
             print(json.dumps(attempt), file=log, flush=True)
             slower = sorted(cases_called("slower", attempt))

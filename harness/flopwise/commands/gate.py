@@ -105,7 +105,7 @@ def _refuse_unusable(outputs: list[Path], inputs: list[Path | None]) -> None:
     """Before any time is spent, and before a slip on the command line costs a result file."""
     taken = {path.resolve() for path in inputs if path}
     for path in outputs:
-        if path.resolve() in taken or path.suffix == ".json":
+        if path.resolve() in taken or (path.suffix == ".json" and path.exists()):
             raise InputError(f"{path} would be overwritten: give each output a name of its own")
         taken.add(path.resolve())
         nearest = next(place for place in (path, *path.resolve().parents) if place.exists())

@@ -58,7 +58,10 @@ class Match:
             name: Evidence(percent, len(thresholds)) for name, percent in thresholds.items()
         }
         self._open = list(thresholds)
+        self._stumbles: dict[str, str] = {}
+        """Why a case's latest set-up beside the other build failed, though it works alone."""
         self._crowded: set[str] = set()
+        self._notes: list[str] = []
         self._round = 0
         self._deadline = math.inf
 
@@ -69,7 +72,9 @@ class Match:
                 self._round += 1
                 for _, names in itertools.groupby(list(self._open), self._job_of):
                     self._launch(list(names), activity.say)
-        return compare(self._base.run, self._new.run, self._policy, self._judgement)
+        comparison = compare(self._base.run, self._new.run, self._policy, self._judgement)
+        comparison.notes += self._notes
+        return comparison
 
     def _status(self) -> str:
         left = terminal.format_wait(max(0, self._deadline - time.monotonic()))
@@ -85,7 +90,10 @@ class Match:
     def _judgement(self, name: str, _threshold_percent: float) -> Judgement:
         judgement = self._evidence[name].judgement()
         if name in self._crowded:
-            reason = "the machine cannot hold both builds at once: compare result files instead"
+            reason = (
+                f"it cannot be set up in both builds at once ({self._stumbles[name]}): "
+                "compare result files instead"
+            )
             return replace(judgement, reason=reason)
         return judgement
 
@@ -110,19 +118,20 @@ class Match:
                 player.dismiss()
 
     def _visit(self, name: str, players: Mapping[Side, Player]) -> bool:
-        """Add one launch to a case's evidence. False if there can be none."""
+        """Try to add one launch to a case's evidence. False if there can be no more."""
         base, new = self._base, self._new
         if name not in base.cases or is_redefined(base.run.cases[name], new.run.cases[name]):
-            self._check_alone(name, players[new])
+            self._check_alone(name, new, players)
             return False
         started = time.monotonic()
         ready: list[Ready] = []
         for side in self._shuffled():
             answer = players[side].set_up(name)
             if not isinstance(answer, Ready):
-                self._find_fault(name, side, answer, players)
-                return False
+                works_alone = self._works_alone(name, side, answer, players)
+                return works_alone and self._may_try_again(name, side, answer)
             ready.append(answer)
+        self._stumbles.pop(name, None)
         # The same for both, so that what a turn costs apart from its iterations cancels.
         slowest = max(1e-9, *(answer.iteration_seconds for answer in ready))
         iterations = math.ceil(_SHORTEST_TURN_SECONDS / slowest)
@@ -154,28 +163,30 @@ class Match:
         evidence.add(ratios)
         return True
 
-    def _find_fault(self, name: str, side: Side, row: Row, players: Mapping[Side, Player]) -> None:
+    def _works_alone(self, name: str, side: Side, row: Row, players: Mapping[Side, Player]) -> bool:
         """A set-up that came to nothing may only have lacked the memory that the other holds."""
         other = self._new if side is self._base else self._base
-        if not isinstance(answer := players[other].set_up(name), Ready):
-            self._record(side, name, row)
-            self._record(other, name, answer)
-            return
-        self._record(other, name, players[other].turn(name, 1))
-        for player in players.values():
-            player.leave()
         # A wrong answer gets no second try.
-        if "wrong answer" in str(row.get("error_message")):
-            self._record(side, name, row)
-        elif isinstance(players[side].set_up(name), Ready):
-            self._record(side, name, players[side].turn(name, 1))
-            self._crowded.add(name)
-        else:
-            self._record(side, name, row)
+        if self._check_alone(name, other, players) and "wrong answer" not in _cause(row):
+            for player in players.values():
+                player.leave()
+            return self._check_alone(name, side, players)
+        self._record(side, name, row)
+        return False
 
-    def _check_alone(self, name: str, player: Player) -> None:
-        answer = player.set_up(name)
-        self._record(self._new, name, player.turn(name, 1) if isinstance(answer, Ready) else answer)
+    def _may_try_again(self, name: str, side: Side, row: Row) -> bool:
+        """Once, since two launchers that start together can trip over each other by chance."""
+        if name in self._stumbles:
+            self._crowded.add(name)
+            return False
+        self._stumbles[name] = _cause(row)
+        self._notes.append(f"{name} was set up again in {side.run.label}, after: {_cause(row)}")
+        return True
+
+    def _check_alone(self, name: str, side: Side, players: Mapping[Side, Player]) -> bool:
+        answer = players[side].set_up(name)
+        row = players[side].turn(name, 1) if isinstance(answer, Ready) else answer
+        return self._record(side, name, row)
 
     def _record(self, side: Side, name: str, row: Row) -> bool:
         """Whether it is a checked timing."""
@@ -193,3 +204,7 @@ def _turn_length(pair: Sequence[Row], wall_seconds: float) -> int:
     overhead = (wall_seconds - sum(each) * pair[0]["iterations"]) / len(pair)
     seconds = min(max(_TURN_PER_OVERHEAD * overhead, _SHORTEST_TURN_SECONDS), _LONGEST_TURN_SECONDS)
     return int(max(1, round(seconds / min(each))))
+
+
+def _cause(row: Row) -> str:
+    return str(row.get("error_message") or row.get("skip_message"))

@@ -26,6 +26,9 @@ def answer(workload, iterations):
         if holder.exists() and holder.read_text() != str(os.getpid()):
             return {"event": "rows", "rows": [row | {"skipped": True, "skip_message": "no room"}]}
         holder.write_text(str(os.getpid()))
+    if case.get("stumble") and not (FOLDER / "stumbled").exists():
+        (FOLDER / "stumbled").touch()
+        sys.exit("flopwise: tripped")
     if not iterations:
         return {"event": "ready", "iteration_seconds": 1e-3}
     if case.get("crash"):

@@ -75,7 +75,7 @@ def test_every_kind_of_change_is_told_and_the_tree_is_left_alone(checkout):
     checkout.commit(**plain, mended={"crash": True}, large={"large": True})
     checkout.edit(
         crash={"crash": True},
-        same={},
+        same={"stumble": True},
         slow={"ms": 1.1},
         fast={"ms": 0.5},
         wrong={"error": 2},
@@ -106,6 +106,7 @@ def test_every_kind_of_change_is_told_and_the_tree_is_left_alone(checkout):
     }
     assert cases["slow"]["ratio"] == pytest.approx(1.1, rel=0.02)
     assert "both builds at once" in cases["large"]["reason"]
+    assert "set up again in the working tree, after: tripped" in done.stderr
     assert "compiler flags: base -> new" in done.stderr
     assert state() == before
     cache = checkout.root / "build/gate/source/build/default/CMakeCache.txt"
