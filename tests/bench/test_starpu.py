@@ -51,7 +51,7 @@ def test_a_row_has_its_ratio_and_the_users_settings_neither_steer_nor_suffer(flo
     settings = {"STARPU_SCHED": "random", "STARPU_NCPU": 0, "STARPU_HOME": home, "TMPDIR": scratch}
     done = flopwise(
         *("run", "--suite", "full", "--ranks", 1, "--threads", 2, "--repetitions", 1),
-        *("--filter", f"{re.escape(SMALL)}$", "--no-report", "-o", output),
+        *("--launches", 1, "--filter", f"{re.escape(SMALL)}$", "--no-report", "-o", output),
         env=settings,
     )
     assert done.returncode == 0, done.stderr

@@ -35,7 +35,10 @@ def test_every_kernel_is_verified_in_both_precisions_on_one_rank_and_several(smo
         assert ("ceiling_fraction" in row) == bool(workloads[case]["ceiling"])
         kernel, _, precision, _, ranks, *_ = case.split("/")
         measured.add((kernel, precision, ranks == "ranks:1"))
-    kernels = [path.name.rpartition("-")[2] for path in bin_dir.glob("flopwise-bench-*")]
+    # StarPU's binary holds more cases of the other kernels, all in the full suite.
+    kernels = {path.name.rpartition("-")[2] for path in bin_dir.glob("flopwise-bench-*")} - {
+        "starpu"
+    }
     assert measured == {
         (kernel, precision, alone)
         for kernel in kernels
