@@ -1,0 +1,1 @@
+"""Which card to buy: the catalogue, prices, and estimates for cards that nobody has measured."""

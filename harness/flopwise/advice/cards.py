@@ -1,0 +1,128 @@
+"""The catalogue of cards, and finding one by the name that a person or a shop gives it."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from flopwise.machine.catalogue import catalogue_name
+
+KINDS = ("consumer", "workstation", "data-centre")
+
+_WORD = re.compile(r"\d+gb\b|[a-z]*\d+[a-z]*|[a-z]+")
+# Each of these makes another product of a name: an RTX 4070 Ti is no RTX 4070.
+_OTHER_MODEL = frozenset({"ti", "super", "d", "laptop", "mobile", "nvl", "max", "server", "mig"})
+_OPTIONAL = frozenset({"rtx", "gtx"})
+_SOCKETS = frozenset({"pcie", "sxm"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    name: str
+    kind: str
+    compute_capability: str
+    sms: int
+    fp32_lanes: int
+    fp64_lanes: int
+    clock_hz: float
+    memory_gb: float
+    memory_bytes_per_second: float
+    hbm: bool
+    cache_bytes: float | None
+    watts: float | None
+    launch_price_usd: float | None
+    pcie_generation: int
+    pcie_lanes: int
+    peer_copies: bool
+    """Whether two cards can copy to each other over PCIe, without the host."""
+    bridge_bytes_per_second: float
+    nvlink_bytes_per_second: float
+    """Each way: over a bridge between two cards, and between all the modules of a board."""
+
+    @property
+    def fp64_share(self) -> float:
+        return self.fp64_lanes / self.fp32_lanes
+
+    @property
+    def cycles_per_second(self) -> float:
+        """Over all SMs."""
+        return self.sms * self.clock_hz
+
+    @property
+    def memory_bytes(self) -> float:
+        return self.memory_gb * 2**30
+
+
+def _card(name: str, kind: str, facts: Mapping[str, Any], lanes: Mapping[str, list[int]]) -> Card:
+    return Card(
+        name=name,
+        kind=kind,
+        compute_capability=facts["cc"],
+        sms=facts["sms"],
+        fp32_lanes=lanes[facts["cc"]][0],
+        fp64_lanes=lanes[facts["cc"]][1],
+        clock_hz=facts["mhz"] * 1e6,
+        memory_gb=facts["gb"],
+        memory_bytes_per_second=facts["gb_s"] * 1e9,
+        hbm=facts.get("hbm", False),
+        cache_bytes=facts["l2"] * 2**20 if "l2" in facts else None,
+        watts=facts.get("watts"),
+        launch_price_usd=facts.get("usd"),
+        pcie_generation=facts["pcie"][0],
+        pcie_lanes=facts["pcie"][1],
+        peer_copies=facts.get("peer_copies", kind != "consumer"),
+        bridge_bytes_per_second=facts.get("bridge", 0) * 1e9 / 2,
+        nvlink_bytes_per_second=facts.get("nvlink", 0) * 1e9 / 2,
+    )
+
+
+@cache
+def catalogue() -> Mapping[str, Card]:
+    tables = tomllib.loads(Path(__file__).with_name("cards.toml").read_text(encoding="utf-8"))
+    return {
+        name: _card(name, kind, facts, tables["lanes"])
+        for kind in KINDS
+        for name, facts in tables[kind].items()
+    }
+
+
+def name_words(text: str) -> frozenset[str]:
+    """The words of a name, whatever its case, spacing and trade marks."""
+    text = re.sub(r"\((r|tm)\)", " ", text.casefold())
+    text = re.sub(r"pci[- ]?e(xpress)?\b", "pcie", text)
+    text = re.sub(r"\b(rtx|gtx)(?=\w)", r"\1 ", text)
+    text = re.sub(r"(?<=\d)(ti|super|d|sxm\d?|pcie)\b", r" \1", text)
+    text = re.sub(r"\b(\d{1,3}) ?g(i?b|o)?\b", r"\1gb", text)
+    return frozenset(re.sub(r"^sxm\d$", "sxm", word) for word in _WORD.findall(text))
+
+
+def _could_be(card: Card, typed: frozenset[str]) -> bool:
+    own = name_words(card.name)
+    sizes = {word for word in typed if re.fullmatch(r"\d+gb", word)}
+    model = {word for word in own - _OPTIONAL - _SOCKETS if not word.endswith("gb")}
+    socket = own & _SOCKETS
+    return (
+        model <= typed
+        and typed & _OTHER_MODEL <= own
+        and (not socket or not typed & _SOCKETS or socket <= typed)
+        and sizes <= {f"{card.memory_gb:g}gb"}
+    )
+
+
+def matching_cards(text: str) -> list[Card]:
+    """The cards that a name may mean: `A100` has four. A maker's additions are ignored."""
+    cards = catalogue()
+    as_reported = re.match(r"(NVIDIA|Tesla) .*(HBM3|-(PCIE|SXM\d?)-)", text)
+    if name := next((n for n in (text, as_reported and catalogue_name(text)) if n in cards), None):
+        return [cards[name]]
+    typed = name_words(text)
+    return [card for card in cards.values() if _could_be(card, typed)]
+
+
+def find_card(text: str) -> Card | None:
+    """The card that a name means, if it means just one."""
+    found = matching_cards(text)
+    return found[0] if len(found) == 1 else None

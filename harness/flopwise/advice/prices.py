@@ -1,0 +1,62 @@
+"""What each card costs: its launch price, or the user's quote. No price is ever guessed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from flopwise import terminal
+from flopwise.advice.cards import catalogue, matching_cards
+from flopwise.advice.money import format_money
+from flopwise.advice.quotes import Quote, read_quotes
+from flopwise.inputs.text import error_at
+from flopwise.machine.catalogue import catalogue_name
+
+LAUNCH_CURRENCY = "USD"
+
+
+@dataclass(frozen=True)
+class Price:
+    amount: float
+    currency: str
+    source: str
+    """`launch` or `quote`."""
+
+    def __str__(self) -> str:
+        return f"{format_money(self.amount, self.currency)} ({self.source})"
+
+
+def price_list(path: Path | None) -> dict[str, Price]:
+    """By card name, all in one currency. What had to be assumed goes to standard error."""
+    prices = {
+        name: Price(card.launch_price_usd, LAUNCH_CURRENCY, "launch")
+        for name, card in catalogue().items()
+        if card.launch_price_usd
+    }
+    if path is None:
+        return prices
+    table = read_quotes(path)
+    currency = LAUNCH_CURRENCY if table.currency in ("", "$") else table.currency
+    if not table.currency:
+        terminal.note(f"{path} names no currency, so its prices are taken as US dollars.")
+    if currency != LAUNCH_CURRENCY:
+        terminal.note(f"The quotes are in {currency}, so launch prices in dollars are left out.")
+        prices = {}
+    quoted: dict[str, float] = {}
+    for quote in table.quotes:
+        if quote.amount is not None:
+            name = _card_name(path, quote)
+            if quoted.get(name, quote.amount) != quote.amount:
+                terminal.note(f"{path}, line {quote.line}: {name} again. Its lowest price counts.")
+            quoted[name] = min(quote.amount, quoted.get(name, quote.amount))
+    return prices | {name: Price(amount, currency, "quote") for name, amount in quoted.items()}
+
+
+def _card_name(path: Path, quote: Quote) -> str:
+    names = [card.name for card in matching_cards(quote.name)]
+    if len(names) > 1:
+        raise error_at(path, quote.line, f"{quote.name!r} could be {' or '.join(names)}: say which")
+    if not names:
+        terminal.note(
+            f"{path}, line {quote.line}: {quote.name!r} is not in the catalogue, "
+            "so its price is used only with a result file of that card."
+        )
+    return names[0] if names else catalogue_name(quote.name)
