@@ -1,0 +1,1 @@
+"""Sweeps over threads, ranks and GPUs, and the model that projects them further."""

@@ -1,0 +1,92 @@
+"""What carries data between ranks, and how long a round of messages takes on it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+# What the transports cost in software, one way, between two ranks on one H100 under MPS.
+_IPC_SECONDS, _CUDA_AWARE_MPI_SECONDS, _STAGED_SECONDS = 7.8e-6, 34e-6, 25e-6
+# Staged data crosses MPI's shared memory within a node, and the card's PCIe link in any case.
+_SHARED_MEMORY_BYTES_PER_SECOND, _HOST_LINK_BYTES_PER_SECOND = 4.5e9, 44e9
+_FURTHER_MESSAGE_SECONDS = 0.5e-6
+
+
+@dataclass(frozen=True)
+class Link:
+    latency_seconds: float
+    bytes_per_second: float
+    """In one direction, for one rank."""
+    staged: bool = False
+    """Whether GPU data goes through host memory."""
+    measured: bool = False
+    """Whether the figures are from `ceiling/link-pair`, and so hold the software's cost.
+
+    Otherwise they are the wire's nominal ones, and the model adds that cost.
+    """
+
+
+@dataclass(frozen=True)
+class Fabric:
+    within: Link
+    between: Link | None = None
+    """None where all ranks are on one node."""
+    ranks_per_node: int = 1
+
+    def same_node(self, rank: int, peer: int) -> bool:
+        return self.between is None or rank // self.ranks_per_node == peer // self.ranks_per_node
+
+
+NODE_LINKS = {
+    "nvlink": Link(2e-6, 450e9),
+    "pcie5": Link(2e-6, 63e9),
+    "pcie4": Link(2e-6, 31.5e9),
+}
+INTERCONNECTS = {
+    "ndr": Link(2e-6, 50e9),
+    "hdr": Link(2e-6, 25e9),
+    "edr": Link(2e-6, 12.5e9),
+    "slingshot": Link(3e-6, 25e9),
+    "ethernet100": Link(15e-6, 12.5e9, staged=True),
+    "ethernet10": Link(30e-6, 1.25e9, staged=True),
+}
+
+
+@dataclass(frozen=True)
+class Message:
+    peer: int
+    bytes: float
+
+
+@dataclass(frozen=True)
+class Wires:
+    """A fabric as one backend's transports use it, under one set of assumptions."""
+
+    fabric: Fabric
+    on_gpu: bool
+    nominal_share: float
+    """How much of a nominal bandwidth is reached."""
+    latency_factor: float
+    host_factor: float
+    """How much faster than the measured host's the copies through host memory are."""
+
+    def seconds(self, rank: int, messages: Iterable[Message]) -> float:
+        """Until all have arrived. Those within the node and those that leave it go at once."""
+        sizes: dict[bool, list[float]] = {}
+        for message in messages:
+            if message.peer != rank:
+                near = self.fabric.same_node(rank, message.peer)
+                sizes.setdefault(near, []).append(message.bytes)
+        return max((self._on_one_link(some, near=near) for near, some in sizes.items()), default=0)
+
+    def _on_one_link(self, sizes: list[float], *, near: bool) -> float:
+        link = self.fabric.within if near else self.fabric.between
+        assert link is not None
+        latency = link.latency_seconds + _FURTHER_MESSAGE_SECONDS * (len(sizes) - 1)
+        rate = link.bytes_per_second * (1 if link.measured else self.nominal_share)
+        if self.on_gpu and not link.measured:
+            if link.staged:
+                latency += _STAGED_SECONDS
+                host = _SHARED_MEMORY_BYTES_PER_SECOND if near else _HOST_LINK_BYTES_PER_SECOND
+                rate = min(rate, host * self.host_factor)
+            else:
+                latency += _IPC_SECONDS if near else _CUDA_AWARE_MPI_SECONDS
+        return latency * self.latency_factor + sum(sizes) / rate

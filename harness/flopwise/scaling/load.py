@@ -1,0 +1,73 @@
+"""What the model is asked, and what each kernel's part of it answers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from flopwise.scaling.links import Message
+from flopwise_plots.tables import Measurement
+
+_GPU_LAUNCH_SECONDS = 3.7e-6  # `ceiling/launch` on an H100. The host sets it, more than the card.
+_CPU_LAUNCH_SECONDS_PER_THREAD = 0.4e-6  # An OpenMP region: 3.7 µs on 8 threads, 6.7 µs on 16.
+
+
+class TooManyRanksError(ValueError):
+    """The kernel cannot divide this work among so many. The message says why."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    one: Measurement
+    ranks: int
+    weak: bool
+    definition: str = ""
+    sizes: Sequence[Measurement] = ()
+    dedicated: bool = False
+
+    @property
+    def growth(self) -> int:
+        """The work of all ranks, over that of `one`."""
+        return self.ranks if self.weak else 1
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.one.backend != "cpu"
+
+    @property
+    def real_bytes(self) -> int:
+        return 4 if self.one.precision == "fp32" else 8
+
+    @property
+    def items(self) -> float:
+        return self.one.items_per_second * self.one.seconds
+
+    @property
+    def launch_seconds(self) -> float:
+        if self.on_gpu:
+            return _GPU_LAUNCH_SECONDS
+        return _CPU_LAUNCH_SECONDS_PER_THREAD * self.one.threads
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One rank's part in a round of messages. It may send to itself."""
+
+    sends: Sequence[Message]
+    overlaps: bool = False
+    """Whether the device has other work meanwhile."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Load:
+    """One step on the busiest rank, but for the time that its messages travel."""
+
+    compute_seconds: float
+    fixed_seconds: float = 0.0
+    """What more ranks do not shorten."""
+    packing_seconds: float = 0.0
+    launching_seconds: float = 0.0
+    """Of the kernels that pack and unpack."""
+    cover_seconds: float = 0.0
+    """The part of `compute_seconds` behind which exchanges can hide."""
+    memory_bytes: float
+    exchanges: Callable[[int], Sequence[Exchange]] = lambda _rank: ()
+    busiest_rank: int = 0
