@@ -11,6 +11,7 @@ from flopwise.gate.causes import Change, Stage
 from flopwise.gate.estimates import Estimate, Verdict
 from flopwise.gate.policy import Policy
 from flopwise.gate.runs import Run, Timing
+from flopwise_plots.text import count
 
 FAILING = (Verdict.FAILED, Verdict.SLOWER, Verdict.VANISHED)
 _COMPARED = (Verdict.SLOWER, Verdict.INCONCLUSIVE, Verdict.FASTER, Verdict.SAME)
@@ -94,17 +95,20 @@ def compare_files(base: Run, new: Run, policy: Policy, *, any_machine: bool) -> 
     def judge(name: str, threshold_percent: float) -> Judgement:
         sides = base.cases[name], new.cases[name]
         change = estimates.difference(*(side.level() for side in sides))
-        unit = "launches" if any(len(side.launches) > 1 for side in sides) else "repetitions"
+        relaunched = [side for side in sides if len(side.launches) > 1]
+        if len(relaunched) == 1:
+            change = estimates.with_lone_launch(change, relaunched[0].level())
+        unit = "launches" if relaunched else "repetitions"
         return Judgement(change, estimates.judge(change, threshold_percent, rate), rate, unit)
 
     comparison = compare(base, new, policy, judge)
+    if single := sum(finding.unit == "repetitions" for finding in comparison.findings):
+        comparison.notes.append(
+            f"Both sides have only one launch of {count(single, 'case')}, and repetitions in one "
+            "process understate the noise between runs. "
+            + ("Use `run --launches`." if new.about else "Give folders of several runs.")
+        )
     for run in {base.label: base, new.label: new}.values():
-        if single := sum(len(run.cases[name].launches) == 1 for name in shared):
-            comparison.notes.append(
-                f"{run.label} has only one launch of {single} of the cases, and repetitions in one "
-                "process understate the noise between runs. "
-                + ("Use `run --launches`." if run.about else "Give a folder of several runs.")
-            )
         comparison.notes += [
             f"{run.label}: some of {name} is left out: {run.cases[name].absence}."
             for name in shared

@@ -79,6 +79,15 @@ def difference(base: Estimate, new: Estimate) -> Estimate:
     return Estimate(new.value - base.value, math.sqrt(variance), freedom, units)
 
 
+def with_lone_launch(change: Estimate, several: Estimate) -> Estimate:
+    """A `difference` in which one side is a single launch, and the other has `several`.
+
+    The single launch is taken to vary as much as one of the several does.
+    """
+    error = max(change.error, several.error * math.sqrt(several.units + 1))
+    return Estimate(change.value, error, several.freedom, 1)
+
+
 def paired(launches: Sequence[Sequence[float]]) -> Estimate:
     """From each launch's log ratios, one for each pair of turns. The launch is the unit."""
     each = [trimmed_mean(ratios, cut=(len(ratios) + 1) // 4) for ratios in launches]

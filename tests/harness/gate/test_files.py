@@ -59,6 +59,22 @@ def test_the_launch_is_the_unit_and_the_estimate_of_more_is_enough(files):
     assert pair(3 + 2 * few["cases"][A]["more_needed"])["exit_status"] == 1
 
 
+@pytest.mark.parametrize("launches", [(10, 1), (1, 10)])
+def test_a_lone_launch_is_as_uncertain_as_one_of_the_other_sides(files, launches):
+    def verdicts(ratio):
+        paths = []
+        for side, count, time in zip(("base", "new"), launches, (1, ratio), strict=True):
+            names = [f"toy/{n}/fp32/cpu/ranks:1" for n in range(100)]
+            rows = [row for name in names for row in files.rows(name, time, count, between=0.05)]
+            paths.append(files.own(side, rows))
+        return files.gate(*paths)["cases"].values()
+
+    unchanged = verdicts(1)
+    assert sum(case["low"] < 1 < case["high"] for case in unchanged) >= 90
+    assert "slower" not in {case["verdict"] for case in unchanged}
+    assert sum(case["verdict"] == "slower" for case in verdicts(3)) >= 95
+
+
 def test_what_fails_one_case_is_chance_among_many(files):
     def status(others):
         quiet = [row for n in range(others) for row in plain_rows(f"quiet{n}", [5, 5, 5])]
