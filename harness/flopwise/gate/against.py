@@ -49,7 +49,7 @@ def compare_against(
         return [case for case in cases if policy.threshold_of(case.name)]
 
     offered = listed(list(own.values()))
-    suite = suite or min((case.suite for case in offered), key=_size, default=Suite.FULL)
+    suite = suite or min((case.suite for case in offered), key=lambda s: s.size, default=Suite.FULL)
     chosen = [case for case in offered if case.suite.size <= suite.size]
     if not chosen:
         counts = " and ".join(map(str, ranks))
@@ -64,10 +64,11 @@ def compare_against(
     with baseline.checked_out():
         wanted = {case.binary.kernel for case in chosen}
         # Only the other commit's own binary can list the cases that have vanished since.
+        pattern = policy.filter.pattern
         kernels = [
             kernel
             for kernel in baseline.kernels()
-            if kernel in wanted or _may_match(kernel, policy.filter.pattern)
+            if kernel in wanted or kernel not in own or not pattern or kernel in pattern
         ]
         terminal.note(f"Building {ref} ({commit[:12]})")
         targets = [f"flopwise-bench-{kernel}" for kernel in kernels]
@@ -90,11 +91,3 @@ def compare_against(
         telemetry = Telemetry(description["gpus"])
         match = Match(base, new, policy, placement, telemetry, EFFORT[suite].timeout_seconds)
         return match.play(budget_seconds)
-
-
-def _size(suite: Suite) -> int:
-    return suite.size
-
-
-def _may_match(kernel: str, pattern: str) -> bool:
-    return not pattern or kernel in pattern

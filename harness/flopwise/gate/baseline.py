@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from flopwise.checkout import build, process
+from flopwise.checkout import build, process, system
 from flopwise.checkout.tree import Tree
 from flopwise.errors import InputError
 
@@ -23,6 +23,7 @@ _INHERITED = re.compile(
     r"|FLOPWISE_\w+|\w+_ROOT)):(?!INTERNAL|STATIC)\w+=(.*)$",
     re.MULTILINE,
 )
+_BINARY = re.compile(r"^flopwise_add_binary\(flopwise-bench-(\w+)", re.MULTILINE)
 
 
 def _git(root: Path, *arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
@@ -49,6 +50,14 @@ def resolve(root: Path, ref: str) -> str:
             "git fetch --unshallow"
         )
     return done.stdout.strip()
+
+
+def kernels_in(source: Path) -> list[str]:
+    """A bench binary comes from one file, or from a folder with a CMakeLists.txt of its own."""
+    kernels = [path.stem for path in source.glob("bench/*.cpp")]
+    for path in source.glob("bench/*/CMakeLists.txt"):
+        kernels += _BINARY.findall(path.read_text(errors="replace"))
+    return sorted(kernels)
 
 
 class Baseline:
@@ -84,7 +93,7 @@ class Baseline:
                 f"the binaries of {self._commit[:12]} cannot take turns. Use `flopwise run` on "
                 "both commits, and compare the files with `flopwise gate BASE NEW`."
             )
-        return sorted(path.stem for path in self._source.glob("bench/*.cpp"))
+        return kernels_in(self._source)
 
     def build(self, targets: Sequence[str], like: Path) -> Path:
         """Returns the folder of binaries. `like` is the build folder whose options it takes."""
@@ -92,7 +101,7 @@ class Baseline:
         options = dict(_INHERITED.findall(cache.read_text() if cache.exists() else ""))
         options |= {"FLOPWISE_TESTS": "OFF", "FLOPWISE_WERROR": "OFF"}
         # No build tool notices that -march=native has come to mean something else.
-        wanted = json.dumps([options, build.Build(Tree(self._root)).host()])
+        wanted = json.dumps([options, build.Build(Tree(self._root)).host(), system.starpu()])
         stamp = self._folder / "gate.json"
         if not stamp.exists() or stamp.read_text() != wanted:
             shutil.rmtree(self._folder, ignore_errors=True)

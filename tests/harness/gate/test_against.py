@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import measure_gate
+from flopwise.gate.baseline import kernels_in
 
 ROOT = Path(__file__).parents[3]
 PROJECT = """\
@@ -16,6 +17,13 @@ cmake_minimum_required(VERSION 3.25)
 project(toy NONE)
 add_custom_target(flopwise-bench-toy ALL COMMAND ${CMAKE_COMMAND} -E make_directory bin
   COMMAND ${CMAKE_COMMAND} -E copy ${PROJECT_SOURCE_DIR}/bench/toy.cpp bin/flopwise-bench-toy)
+function(flopwise_add_binary name source)
+  add_custom_target(${name} ALL COMMAND ${CMAKE_COMMAND} -E copy
+    ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${PROJECT_BINARY_DIR}/bin/${name})
+endfunction()
+if(EXISTS ${PROJECT_SOURCE_DIR}/bench/apart)
+  add_subdirectory(bench/apart)
+endif()
 """
 
 
@@ -34,9 +42,9 @@ class Checkout:
         done = subprocess.run(command, cwd=self.root, capture_output=True, text=True, check=True)
         return done.stdout
 
-    def edit(self, **cases):
+    def edit(self, source="bench/toy.cpp", **cases):
         script = Path(__file__).with_name("fake_turns.py").read_text()
-        path = self.root / "bench/toy.cpp"
+        path = self.root / source
         path.write_text(f"#!{sys.executable} -S\nCASES = {cases!r}\n{script}")
         path.chmod(0o755)
 
@@ -129,6 +137,24 @@ def test_only_undecided_cases_use_the_budget_and_another_commit_is_rebuilt(check
     assert cases["wild"]["more_needed"] > 0
     done, cases = checkout.gate("HEAD~", "--filter", "quiet")
     assert (done.returncode, cases["quiet"]["verdict"]) == (0, "faster")
+
+
+@pytest.mark.parametrize(("removed", "verdict"), [(False, "slower"), (True, "vanished")])
+def test_a_binary_with_a_folder_of_its_own_is_compared_too(checkout, removed, verdict):
+    (folder := checkout.root / "bench/apart").mkdir()
+    (folder / "CMakeLists.txt").write_text("flopwise_add_binary(flopwise-bench-apart main.cpp)\n")
+    checkout.edit("bench/apart/main.cpp", graph={})
+    checkout.commit(same={})
+    checkout.edit("bench/apart/main.cpp", graph={"ms": 2})
+    if removed:
+        shutil.rmtree(folder)
+    done, cases = checkout.gate("HEAD", "--filter", "fp32")
+    assert (done.returncode, cases["graph"]["verdict"]) == (1, verdict)
+
+
+def test_the_projects_own_binaries_are_all_found(bin_dir):
+    built = {path.name for path in bin_dir.glob("flopwise-bench-*")}
+    assert {f"flopwise-bench-{kernel}" for kernel in kernels_in(ROOT)} == built
 
 
 def test_a_commit_that_cannot_serve_is_refused(checkout):
