@@ -63,12 +63,21 @@ def gate(
     """
     from flopwise import terminal
     from flopwise.gate import formats
-    from flopwise.gate.comparison import compare_files
+    from flopwise.gate.comparison import Comparison, DifferentMachinesError, compare_files
     from flopwise.gate.policy import read_policy
     from flopwise.gate.runs import read_run
 
     policy = read_policy(config, threshold, pattern)
     _refuse_unusable([path for path in (markdown, junit) if path], [base, new, config])
+
+    def publish(comparison: Comparison) -> None:
+        for path, render in ((markdown, formats.as_markdown), (junit, formats.as_junit)):
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(render(comparison), encoding="utf-8")
+        if as_json:
+            terminal.print_json(formats.as_document(comparison))
+
     if against is not None and base is None:
         from flopwise.gate.against import compare_against
         from flopwise.launch.placement import Placement
@@ -85,18 +94,18 @@ def gate(
         if any((budget, suite, ranks, threads, device, launcher, transport)):
             raise InputError("--budget, --suite and the placement options go with --against")
         runs = read_run(base), read_run(new)
-        comparison = compare_files(*runs, policy, any_machine=allow_different_machine)
+        try:
+            comparison = compare_files(*runs, policy, any_machine=allow_different_machine)
+        except DifferentMachinesError as refusal:
+            # Or CI would show no verdict, or the last one.
+            publish(refusal.comparison)
+            raise
     else:
         raise InputError("give either two files, BASE and NEW, or --against GIT_REF")
 
     formats.print_comparison(comparison, terminal.console(stderr=as_json))
-    for path, render in ((markdown, formats.as_markdown), (junit, formats.as_junit)):
-        if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(render(comparison), encoding="utf-8")
-    if as_json:
-        terminal.print_json(formats.as_document(comparison))
-    elif comparison.status is ExitStatus.BAD_INPUT:
+    publish(comparison)
+    if not as_json and comparison.status is ExitStatus.BAD_INPUT:
         terminal.note(f"flopwise: {formats.headline(comparison)}")
     raise typer.Exit(comparison.status)
 

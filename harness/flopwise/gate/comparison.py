@@ -60,6 +60,8 @@ class Comparison:
     findings: list[Finding]
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    obstacle: str = "no case has a time in both runs"
+    """What to blame if nothing was compared. It holds no text from a file."""
 
     @property
     def counts(self) -> Counter[Verdict]:
@@ -79,12 +81,22 @@ class Comparison:
         return ExitStatus.INCONCLUSIVE if counts[Verdict.INCONCLUSIVE] else ExitStatus.FINE
 
 
+class DifferentMachinesError(InputError):
+    def __init__(self, base: Run, new: Run) -> None:
+        advice = "--allow-different-machine compares them all the same."
+        super().__init__(
+            f"the machines differ: {base.label} is from {base.machine}, and {new.label} from "
+            f"{new.machine}. {advice}"
+        )
+        changes = [*causes.changes_of_run(base, new)]
+        self.comparison = Comparison(
+            base.label, new.label, [], changes, [advice], "the machines differ"
+        )
+
+
 def compare_files(base: Run, new: Run, policy: Policy, *, any_machine: bool) -> Comparison:
     if not any_machine and not base.is_same_machine(new):
-        raise InputError(
-            f"the machines differ: {base.label} is from {base.machine}, and {new.label} from "
-            f"{new.machine}. --allow-different-machine compares them all the same."
-        )
+        raise DifferentMachinesError(base, new)
     shared = [
         name
         for name in policy.thresholds(base.cases)
@@ -126,10 +138,13 @@ def compare(base: Run, new: Run, policy: Policy, judge: Judge) -> Comparison:
         for name, percent in policy.thresholds(names).items()
     ]
     findings.sort(key=lambda finding: _BY_URGENCY.index(finding.verdict))
-    notes = []
+    comparison = Comparison(base.label, new.label, findings, [*causes.changes_of_run(base, new)])
     if not policy.filter.pattern:
-        notes += [f"The rule for {rule!r} matches no case." for rule in policy.idle_rules(names)]
-    return Comparison(base.label, new.label, findings, [*causes.changes_of_run(base, new)], notes)
+        idle = policy.idle_rules(names)
+        comparison.notes += [f"The rule for {rule!r} matches no case." for rule in idle]
+    if names and not findings:
+        comparison.obstacle = "--filter and --config leave no case"
+    return comparison
 
 
 def is_redefined(base: Timing, new: Timing) -> bool:

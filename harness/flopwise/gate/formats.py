@@ -5,7 +5,6 @@ Names and messages come from users' files, and stay text in each.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 from xml.etree import ElementTree
@@ -45,7 +44,7 @@ def headline(comparison: Comparison) -> str:
     tally = ", ".join(f"{number} {verdict}" for verdict, number in comparison.counts.items())
     if comparison.status is ExitStatus.BAD_INPUT:
         redefined = comparison.counts[Verdict.REDEFINED]
-        why = "a workload's definition differs" if redefined else "no case has a time in both runs"
+        why = "a workload's definition differs" if redefined else comparison.obstacle
         return f"Cannot compare: {why}" + (f" ({tally})" if tally else "")
     return f"{_OUTCOMES[comparison.status].capitalize()}: {tally}"
 
@@ -61,10 +60,9 @@ def explanation(finding: Finding) -> str:
         times = " -> ".join(map(format_seconds, (stage.base_seconds, stage.new_seconds)))
         parts.append(f"most of all in stage {stage.name} ({times})")
     if finding.more_needed:
-        hedge = "about" if finding.low is not None else "at least"
         parts.append(
             f"{finding.unit} on each side: {finding.count}, "
-            f"and it needs {hedge} {finding.more_needed} more"
+            f"and it needs about {finding.more_needed} more"
         )
     return "; ".join(filter(None, parts))
 
@@ -83,16 +81,14 @@ def _ratio(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.3f}" if 0.01 <= ratio < 100 else f"{ratio:.3g}"
 
 
-def _remarks(comparison: Comparison) -> Iterator[tuple[str, str]]:
-    """A subject and what there is to say of it. Skipped cases go together, by their reason."""
-    skipped: dict[str, list[str]] = defaultdict(list)
+def _remarks(comparison: Comparison) -> list[tuple[str, str]]:
+    """A subject and what there is to say of it. Cases with the same remark go together."""
+    cases = defaultdict(list)
     for finding in comparison.findings:
-        if finding.verdict is Verdict.SKIPPED:
-            skipped[finding.reason].append(finding.name)
-        elif text := explanation(finding):
-            yield finding.name, f"{finding.verdict}: {text}"
-    for reason, names in skipped.items():
-        yield _subject(names), reason
+        if text := explanation(finding):
+            told = text.partition(":")[0] == finding.verdict
+            cases[text if told else f"{finding.verdict}: {text}"].append(finding.name)
+    return [(_subject(names), text) for text, names in cases.items()]
 
 
 def _other_changes(comparison: Comparison) -> list[str]:

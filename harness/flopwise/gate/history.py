@@ -16,9 +16,9 @@ from flopwise.gate import causes
 from flopwise.gate.comparison import is_redefined
 from flopwise.gate.policy import Policy
 from flopwise.gate.runs import Run, json_files, read_file
-from flopwise.gate.trends import stretches
+from flopwise.gate.trends import LEAST_RUNS, stretches
 from flopwise_plots.series import Series, Shift, Stop
-from flopwise_plots.text import natural
+from flopwise_plots.text import count, natural
 
 _MOST_RUNS = 5000
 
@@ -91,6 +91,25 @@ def all_series(runs: Sequence[Run], policy: Policy) -> list[Series]:
         which = " matches --filter and" if policy.filter.pattern else ""
         raise InputError(f"no case in these files{which} has a time")
     return sorted(found, key=lambda s: (not (s.change_points or s.drifts), natural(s.name)))
+
+
+def cautions(runs: Sequence[Run], found: Sequence[Series], policy: Policy) -> list[str]:
+    """What a level line in a plot would hide."""
+    notes = []
+    if short := sum(len(series.points) < LEAST_RUNS for series in found):
+        notes.append(
+            f"Too few runs to show a change in {count(short, 'case')}: it takes {LEAST_RUNS}."
+        )
+    failures = defaultdict(list)
+    for run in runs:
+        for name in policy.thresholds(run.cases):
+            if run.cases[name].failure:
+                failures[name].append(run)
+    return notes + [
+        f"{name} is left out of {count(len(failed), 'run')} in which it failed, last at "
+        f"{_label(failed[-1])}: {failed[-1].cases[name].failure}"
+        for name, failed in failures.items()
+    ]
 
 
 def _series(name: str, machine: str, runs: Sequence[Run], threshold_percent: float) -> Series:

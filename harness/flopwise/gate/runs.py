@@ -95,7 +95,7 @@ class Run:
         """Empty where the file does not say. A host's name and a momentary clock are no part."""
         if self.about:
             return ResultFile(Path(), dict(self.context), []).machine
-        cpus, caches = self.context.get("num_cpus"), self.context.get("caches")
+        cpus, caches = self._cpus, self.context.get("caches")
         sizes = [
             f"{cache['size'] / 1024:g}"
             for cache in (caches if isinstance(caches, list) else [])
@@ -104,12 +104,16 @@ class Run:
         described = f"{cpus} CPUs" if cpus else ""
         return f"{described} with caches of {', '.join(sizes)} KiB" if cpus and sizes else described
 
+    @property
+    def _cpus(self) -> str:
+        """Some JSON tools write 4 as 4.0."""
+        return str(self.context.get("num_cpus") or "").removesuffix(".0")
+
     def is_same_machine(self, other: "Run") -> bool:
         """As far as both files tell."""
         if (self.about and other.about) or all(run.context.get("caches") for run in (self, other)):
             return self.machine == other.machine
-        counts = [run.context.get("num_cpus") for run in (self, other)]
-        return not all(counts) or str(counts[0]) == str(counts[1])
+        return not (self._cpus and other._cpus) or self._cpus == other._cpus
 
 
 def seconds_in(row: Row) -> float | None:
@@ -125,7 +129,8 @@ def log_seconds(row: Row) -> float:
 
 
 def json_files(path: Path) -> list[Path]:
-    files = sorted(path.glob("*.json")) if path.is_dir() else [path]
+    """Without hidden ones, such as the `._NAME.json` that macOS puts in archives."""
+    files = sorted(path.glob("[!.]*.json")) if path.is_dir() else [path]
     if not files:
         raise InputError(f"there are no .json files in {path}")
     return files

@@ -15,6 +15,7 @@ Values = NDArray[np.float64]
 
 _LEAST_LEVEL = 2
 """Runs in a stretch. One run alone cannot be told from an outlier."""
+LEAST_RUNS = 2 * _LEAST_LEVEL
 _LEAST_SLOPE = 5
 _PENALTY = 2.5
 _MAD_TO_SIGMA = 1.4826
@@ -34,7 +35,7 @@ def stretches(series: Sequence[float], least_noise: float) -> list[Stretch]:
     """`least_noise` joins a quiet machine's tiny steps into the slope that they add up to."""
     values = np.asarray(series, dtype=np.float64)
     count = len(values)
-    if count < 2 * _LEAST_LEVEL:
+    if count < LEAST_RUNS:
         return [_fitted(values, 0, count, sloping=False)]
     steps = np.diff(values)
     spread = _MAD_TO_SIGMA * float(np.median(np.abs(steps - np.median(steps)))) / math.sqrt(2)

@@ -119,10 +119,38 @@ def test_what_cannot_be_compared(files):
     assert (allowed["exit_status"], allowed["changes"][0]["what"]) == (0, "machine")
 
 
+def test_every_output_says_that_the_machines_differ(files, flopwise):
+    base = files.own("base", files.rows(A, 1))
+    new = files.own("new", files.rows(A, 1), cpu={"model": "Other"})
+    markdown, junit = files.folder / "gate.md", files.folder / "gate.xml"
+    markdown.write_text("### Performance gate. Pass")
+    done = flopwise("gate", base, new, "--json", "--markdown", markdown, "--junit", junit)
+    verdict = json.loads(done.stdout)
+    assert (done.returncode, verdict["verdict"], verdict["cases"]) == (2, "incomparable", [])
+    assert verdict["changes"] == [{"what": "machine", "base": "Toy", "new": "Other"}]
+    error = ElementTree.parse(junit).find("testsuite/testcase/error")
+    for text in (done.stderr, markdown.read_text(), error.text):
+        assert "the machines differ" in text
+
+
+def test_a_filter_that_leaves_nothing_is_named(files):
+    base = files.own("base", files.rows(A, 1))
+    result = files.gate(base, base, "--filter", "tyo")
+    assert result["exit_status"] == 2
+    assert "--filter" in result["summary"]
+
+
+def test_cases_with_the_same_remark_share_a_line(files):
+    base = files.own("base", files.rows(A, 1) + files.rows(B, 1) + files.rows(C, 1))
+    shown = files.command("gate", base, files.own("new", files.rows(A, 1))).stdout
+    assert f"{B} and 1 other: vanished: it is not in the new run" in shown
+    assert C in shown
+
+
 def test_a_foreign_machine_is_its_cpus_and_not_its_name_or_clock(files):
     rows = plain_rows("fib", [10, 10, 10])
     base = files.foreign("base", rows, num_cpus=4, host_name="a", mhz_per_cpu=2594)
-    new = files.foreign("new", rows, num_cpus=4, host_name="b", mhz_per_cpu=3100)
+    new = files.foreign("new", rows, num_cpus=4.0, host_name="b", mhz_per_cpu=3100)
     assert files.gate(base, new)["exit_status"] == 0
     with pytest.raises(InputError, match="machines differ"):
         files.gate(base, files.foreign("new", rows, num_cpus=8))
@@ -191,6 +219,7 @@ def test_a_folder_holds_a_file_for_each_launch(files):
     for launch, time in enumerate([100, 101, 99, 100]):
         files.foreign(f"base/{launch}", plain_rows("f", [time]))
         files.foreign(f"new/{launch}", plain_rows("f", [1.3 * time]))
+    (files.folder / "new/._0.json").write_bytes(b"\0\5\x16\7")
     case = files.gate(files.folder / "base", files.folder / "new")["cases"]["f"]
     assert (case["verdict"], case["unit"], case["count"]) == ("slower", "launches", 4)
     single = files.gate(files.folder / "base/0.json", files.folder / "new/0.json")["cases"]["f"]

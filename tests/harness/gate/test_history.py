@@ -101,6 +101,15 @@ def test_runs_go_in_the_order_of_their_commits(files, monkeypatch):
     assert [run.label for run in read_runs(paths[::-1])] == list(map(str, paths))
 
 
+def test_it_says_what_it_cannot_show(files):
+    for n in range(5):
+        rows = files.rows(STEP, 1 + n, check_error=int(n >= 3)) + files.rows(DRIFT, 1)
+        files.own(f"runs/{n}", rows, commit=f"c{n}")
+    shown = files.command("history", files.folder / "runs", "-o", files.folder / "site").stdout
+    assert "Too few runs to show a change in 1 case" in shown
+    assert f"{STEP} is left out of 2 runs in which it failed, last at c4: wrong answer" in shown
+
+
 def test_files_without_a_time_are_refused(files):
     with pytest.raises(InputError, match="no case"):
         files.command("history", files.foreign("empty", []))
