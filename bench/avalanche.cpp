@@ -7,6 +7,7 @@
 #include "avalanche/gas/table_file.hpp"
 #include "avalanche/measure/gain.hpp"
 #include "avalanche/measure/swarm.hpp"
+#include "common/sweep.hpp"
 #include "trials/avalanche.hpp"
 
 namespace flopwise::avalanche {
@@ -23,6 +24,7 @@ struct Flags {
   Gap gap;
   std::int64_t events = 10'000;
   std::int64_t max_gain = kDefaultMaxGain;
+  bench::Sweep sweep;
 
   Gas mixed(const std::string& unless_given = "") const {
     const std::string& spec = gas.empty() ? unless_given : gas;
@@ -43,38 +45,62 @@ struct Size {
 
 constexpr std::size_t kMostOnCpu = 10'000;  // More would take minutes on a small CPU.
 
+bench::Case make_case(const std::shared_ptr<Workload>& workload, const Size& size, int ranks,
+                      Backend backend, Precision precision) {
+  // The tallies and the GEM's map. The GPU's queue takes what room it finds.
+  const std::size_t map_bytes =
+      std::holds_alternative<Gem>(workload->setup.geometry) ? 3'500'000 * size_of(precision) : 0;
+  const std::size_t bytes =
+      ceil_div<std::size_t>(size.electrons, ranks) * sizeof(Tally) + map_bytes;
+  return {.workload = workload->name,
+          .precision = precision,
+          .backend = backend,
+          .options = {fmt::format("electrons:{}", size.electrons)},
+          .suite = size.suite,
+          .unit = "collisions",
+          .ceiling = "fma",
+          .definition = definition_of(workload->setup, size.electrons),
+          .footprint = {bytes, backend == Backend::gpu ? bytes : 0},
+          .make = [workload, size](bench::Context& context) {
+            return std::make_unique<AvalancheTrial>(
+                *workload, size.electrons, make_tracker(workload->setup, engine_of(context)),
+                context.ranks);
+          }};
+}
+
 void add_cases(std::vector<bench::Case>& cases, int ranks, Workload made,
                const std::vector<Size>& sizes) {
   const auto workload = std::make_shared<Workload>(std::move(made));
   for (const Size& size : sizes) {
     if (ranks > 1 && !size.on_many_ranks) continue;
-    const std::string definition = definition_of(workload->setup, size.electrons);
     for (const Backend backend : kBackends) {
       if (backend == Backend::cpu && size.electrons > kMostOnCpu) continue;
       for (const Precision precision : kPrecisions) {
-        // The tallies and the GEM's map. The GPU's queue takes what room it finds.
-        const std::size_t map_bytes = std::holds_alternative<Gem>(workload->setup.geometry)
-                                          ? 3'500'000 * size_of(precision)
-                                          : 0;
-        const std::size_t bytes =
-            ceil_div<std::size_t>(size.electrons, ranks) * sizeof(Tally) + map_bytes;
-        cases.push_back({.workload = workload->name,
-                         .precision = precision,
-                         .backend = backend,
-                         .options = {fmt::format("electrons:{}", size.electrons)},
-                         .suite = size.suite,
-                         .unit = "collisions",
-                         .ceiling = "fma",
-                         .definition = definition,
-                         .footprint = {bytes, backend == Backend::gpu ? bytes : 0},
-                         .make = [workload, size](bench::Context& context) {
-                           return std::make_unique<AvalancheTrial>(
-                               *workload, size.electrons,
-                               make_tracker(workload->setup, engine_of(context)), context.ranks);
-                         }});
+        cases.push_back(make_case(workload, size, ranks, backend, precision));
       }
     }
   }
+}
+
+Workload gap_workload() { return {"gap", {mix("ar:70,co2:30"), Gap{40, 100}}}; }
+
+// The weak case has fewer electrons, so that one rank's two timings give the cost of each.
+std::vector<bench::Case> sweep_cases(const bench::Sweep& sweep, int ranks) {
+  const auto workload = std::make_shared<Workload>(gap_workload());
+  std::vector<bench::Case> cases;
+  for (const Backend backend : kBackends) {
+    const std::size_t strong = backend == Backend::gpu ? 1'000'000 : 2000;
+    const std::size_t share = strong / 4;
+    const std::size_t weak = share * static_cast<std::size_t>(sweep.times * ranks);
+    for (const Precision precision : kPrecisions) {
+      cases.push_back(make_case(workload, {strong}, ranks, backend, precision));
+      bench::Case& spec =
+          cases.emplace_back(make_case(workload, {weak}, ranks, backend, precision));
+      spec.options = sweep.marked({fmt::format("electrons:{}", share), "scaling:weak"});
+      spec.weak_scaling = true;
+    }
+  }
+  return cases;
 }
 
 // ar:70,co2:30 is gas-ar_70-co2_30, since a case's name gives colons and slashes a meaning.
@@ -90,6 +116,10 @@ std::vector<bench::Case> cases_for(const Flags& flags, int ranks) {
   constexpr Size kQuick{1000, Suite::quick};
   constexpr Size kQuickOnRanks{1000, Suite::quick, true};
   constexpr Size kFilledOnRanks{1'000'000, Suite::quick, true};
+  if (flags.sweep.wanted()) {
+    if (!flags.gas.empty()) throw InputError("give --sweep or --gas, not both");
+    return sweep_cases(flags.sweep, ranks);
+  }
   std::vector<bench::Case> cases;
   if (!flags.gas.empty()) {
     const Gas gas = flags.mixed();
@@ -103,8 +133,7 @@ std::vector<bench::Case> cases_for(const Flags& flags, int ranks) {
   add_cases(cases, ranks, {"argon", {mix("ar"), kThinGap}},
             {{1000, Suite::smoke, true}, kFilledOnRanks});
   add_cases(cases, ranks, {"reid", {mix("reid"), Gap{12 / kTdPerKvPerCm, 500}}}, {kQuick});
-  add_cases(cases, ranks, {"gap", {mix("ar:70,co2:30"), Gap{40, 100}}},
-            {kQuickOnRanks, {10'000}, kFilledOnRanks});
+  add_cases(cases, ranks, gap_workload(), {kQuickOnRanks, {10'000}, kFilledOnRanks});
   add_cases(cases, ranks, {"gem", {mix(kGemGas), Gem{}}},
             {{1, Suite::quick}, {100, Suite::quick}, kQuickOnRanks, {10'000}, kFilledOnRanks});
   return cases;
@@ -181,7 +210,7 @@ bench::Kernel kernel_with(Flags& flags) {
   return {
       .name = "avalanche",
       .revision = 1,
-      .flags = gas_flags(false, {}),
+      .flags = gas_flags(false, {flags.sweep.flag()}),
       .cases = [&](int ranks) { return cases_for(flags, ranks); },
       .evaluations = {
           {"swarm", "Transport coefficients in a uniform field",

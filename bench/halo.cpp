@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/case.hpp"
+#include "common/sweep.hpp"
 #include "core/portable.hpp"
 #include "trials/halo.hpp"
 
@@ -23,6 +24,7 @@ struct Variant {
   bool overlap = true;
   bool graphs = true;
   std::optional<comm::TransportKind> transport = {};
+  std::int64_t cubes = 1;  // That one rank has, along z.
 };
 
 std::vector<std::string> options_of(const Variant& variant, int ranks) {
@@ -39,7 +41,7 @@ std::vector<std::string> options_of(const Variant& variant, int ranks) {
   }
   if (!variant.overlap) options.emplace_back("overlap:off");
   if (!variant.graphs) options.emplace_back("graphs:off");
-  return options;
+  return bench::Sweep{variant.cubes}.marked(options);
 }
 
 bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precision precision) {
@@ -49,6 +51,7 @@ bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precis
   for (int axis = 0; axis < 3; ++axis) {
     const std::int64_t parts = decomposition.grid[axis];
     problem.cells[axis] = variant.edge * (variant.strong ? 1 : parts);
+    if (axis == 2) problem.cells[axis] *= variant.cubes;
     problem.boundaries[axis] = variant.periodic ? halo::Boundary::periodic : halo::Boundary::fixed;
     decomposition.exchanges[axis] = std::ranges::count(variant.exchanged_axes, "xyz"[axis]) > 0;
     largest_block[axis] = ceil_div(problem.cells[axis], parts);
@@ -77,6 +80,7 @@ bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precis
                                                               context.ranks.rank(), settings, make);
                    }};
   (backend == Backend::gpu ? spec.footprint.device_bytes : spec.footprint.host_bytes) = bytes;
+  if (variant.cubes > 1) spec.definition += fmt::format("; {} such cubes along z", variant.cubes);
   const bool communicates = !variant.exchanged_axes.empty() && (variant.periodic || ranks > 1);
   if (communicates && variant.edge == 512 && !variant.strong) {
     spec.baseline = options_of({.exchanged_axes = ""}, ranks);
@@ -111,10 +115,27 @@ std::vector<Variant> variants(int ranks, Backend backend) {
   return list;
 }
 
-std::vector<bench::Case> cases(int ranks) {
+// Each has a baseline, which gives the share spent communicating.
+void add_sweep(std::vector<bench::Case>& list, std::int64_t cubes, int ranks, Backend backend,
+               Precision precision) {
+  const int weak_edge = backend == Backend::gpu ? 512 : 256;
+  for (Variant variant : {Variant{.strong = true}, Variant{.edge = weak_edge, .cubes = cubes}}) {
+    list.push_back(make_case(variant, ranks, backend, precision));
+    if (ranks == 1) continue;
+    variant.exchanged_axes = "";
+    list.back().baseline = options_of(variant, ranks);
+    list.push_back(make_case(variant, ranks, backend, precision));
+  }
+}
+
+std::vector<bench::Case> cases(const bench::Sweep& sweep, int ranks) {
   std::vector<bench::Case> list;
   for (const Backend backend : kBackends) {
     for (const Precision precision : kPrecisions) {
+      if (sweep.wanted()) {
+        add_sweep(list, sweep.times, ranks, backend, precision);
+        continue;
+      }
       for (const Variant& variant : variants(ranks, backend)) {
         list.push_back(make_case(variant, ranks, backend, precision));
       }
@@ -127,5 +148,8 @@ std::vector<bench::Case> cases(int ranks) {
 }  // namespace flopwise
 
 int main(int argc, char** argv) {
-  return flopwise::bench::run(argc, argv, {.name = "halo", .cases = flopwise::cases});
+  flopwise::bench::Sweep sweep;
+  const auto cases = [&](int ranks) { return flopwise::cases(sweep, ranks); };
+  return flopwise::bench::run(argc, argv,
+                              {.name = "halo", .flags = {sweep.flag()}, .cases = cases});
 }

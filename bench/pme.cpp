@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "common/case.hpp"
+#include "common/sweep.hpp"
 #include "core/error.hpp"
 #include "core/stopwatch.hpp"
 #include "pme/converge.hpp"
@@ -28,6 +29,7 @@ struct Flags {
   double tolerance = std::numeric_limits<double>::quiet_NaN();
   double cutoff_angstrom = std::numeric_limits<double>::quiet_NaN();
   std::int64_t order = std::numeric_limits<std::int64_t>::min();
+  Sweep sweep;
 };
 
 std::optional<double> given(double flag) {
@@ -249,6 +251,27 @@ class CaseList {
   int ranks_;
 };
 
+/// The weak case is a cube of water that grows, named after one share of it.
+std::vector<Case> sweep_cases(const Sweep& sweep, int ranks) {
+  std::vector<Case> cases;
+  for (const Backend backend : kBackends) {
+    const bool gpu = backend == Backend::gpu;
+    const Workload strong = gpu ? pme::stmv() : pme::jac();
+    const std::int64_t share = gpu ? 384'000 : 24'000;
+    const std::int64_t atoms = share * sweep.times * ranks;
+    for (const Precision precision : kPrecisions) {
+      cases.push_back(make_case(strong, Variant::plain, {backend, precision}, Suite::full, ranks));
+      if (atoms > static_cast<std::int64_t>(pme::kMaxAtoms)) continue;
+      Case& weak = cases.emplace_back(make_case(pme::water_cube(atoms), Variant::plain,
+                                                {backend, precision}, Suite::full, ranks));
+      weak.workload = fmt::format("water{}", share);
+      weak.options = sweep.marked({"scaling:weak"});
+      weak.weak_scaling = true;
+    }
+  }
+  return cases;
+}
+
 std::vector<Case> list_cases(const Flags& flags, int ranks) {
   using enum Suite;
   using enum Variant;
@@ -260,6 +283,7 @@ std::vector<Case> list_cases(const Flags& flags, int ranks) {
     throw InputError("--tolerance goes with --system");
   }
   if (!flags.system.empty() || flags.water_atoms != 0) {
+    if (flags.sweep.wanted()) throw InputError("--sweep has its own systems");
     const Workload own = flags.system.empty()
                              ? pme::water_cube(flags.water_atoms)
                              : pme::users_system(flags.label, flags.system, given(flags.tolerance));
@@ -269,6 +293,8 @@ std::vector<Case> list_cases(const Flags& flags, int ranks) {
     list.add(own, order5, full, full);
     return list.cases;
   }
+
+  if (flags.sweep.wanted()) return sweep_cases(flags.sweep, ranks);
 
   const Workload jac = pme::jac();
   const Workload factorix = pme::factorix();
@@ -354,7 +380,8 @@ int main(int argc, char** argv) {
                  {"--label", &flags.label, "The system's name in the case names"},
                  {"--tolerance", &flags.tolerance,
                   "Time the system at this relative error in the energy"},
-                 {"--water", &flags.water_atoms, "Time a cube of water with this many atoms"}},
+                 {"--water", &flags.water_atoms, "Time a cube of water with this many atoms"},
+                 flags.sweep.flag()},
        .cases = [&](int ranks) { return list_cases(flags, ranks); },
        .evaluations = {energy}});
 }
