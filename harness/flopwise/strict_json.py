@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 
@@ -11,10 +12,18 @@ def _finite_or_none(digits: str) -> float | None:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_finite_or_none, parse_float=_finite_or_none)
+# As C++ streams spell them, and so Google Benchmark up to 1.4.
+_NOT_FINITE = re.compile(r"-?(?:nan\(ind\)|(?:nan|NaN|inf)\b)")
+_STRING_OR_NOT_FINITE = re.compile(rf'("(?:[^"\\]++|\\.)*+"?)|{_NOT_FINITE.pattern}')
 
 
 def loads(text: str) -> Any:
-    return _DECODER.decode(text)
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        if not _NOT_FINITE.match(text, error.pos):
+            raise
+    return _DECODER.decode(_STRING_OR_NOT_FINITE.sub(lambda found: found[1] or "null", text))
 
 
 def leading_value(text: str) -> Any:

@@ -254,6 +254,18 @@ def test_a_repetition_without_a_time_is_not_dropped_silently(files):
     assert "some of f is left out" in result["notes"][-1]
 
 
+@pytest.mark.parametrize("word", ["nan", "-nan", "-nan(ind)", "-NaN", "inf", "-inf"])
+def test_old_versions_spell_nan_as_streams_do(files, word):
+    name = f'f<"{word}">: {word},'
+    path = files.foreign("old", [row | {"rate": 777} for row in plain_rows(name, [2, 2, 2])])
+    path.write_text(path.read_text().replace("777", word))
+    case = files.gate(path, path)["cases"][name]
+    assert (case["verdict"], case["base_seconds"]) == ("same", pytest.approx(2e-9))
+    path.write_text(path.read_text()[:-9])
+    with pytest.raises(InputError, match="cut off"):
+        files.gate(path, path)
+
+
 def test_a_cut_off_file_says_so(files, flopwise):
     whole = files.foreign("whole", plain_rows("f", [1, 2]))
     (cut := files.folder / "cut.json").write_text(whole.read_text()[:-20])
