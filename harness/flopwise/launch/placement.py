@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flopwise.errors import InputError
+from flopwise.launch import slurm
 from flopwise.launch.process import Job
 
 # Variables and not flags, since other launchers ignore them and Open MPI 4 and 5 spell it apart.
@@ -87,7 +88,7 @@ class Placement:
         words = [word.replace(_PLACEHOLDER, str(ranks)) for word in self._launcher_words()]
         if self.fixed_ranks is None and _PLACEHOLDER not in self.launcher:
             words += ["-n", str(ranks)]
-        return words
+        return slurm.completed(words, cores=self.threads)
 
     def knowing_mpi(self, *, takes_device_memory: bool) -> "Placement":
         """Ranks hand device memory to MPI unasked only once they are told that it has worked."""

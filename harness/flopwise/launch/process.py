@@ -39,6 +39,7 @@ class Job:
         self._environment = environment
         self._input = subprocess.DEVNULL
         self._events: deque[dict[str, Any]] = deque()
+        self._folded = ""
         self.output: deque[str] = deque(maxlen=_KEPT_LINES)
         """The lines of standard output that are not events."""
         self.errors: deque[str] = deque(maxlen=_KEPT_LINES)
@@ -155,7 +156,13 @@ class Job:
         return bool(ready)
 
     def _take(self, line: str, lines: deque[str]) -> None:
-        line = _SLURM_TAG.sub("", _OPEN_MPI_TAG.sub("", line))
+        line, labelled = _SLURM_TAG.subn("", _OPEN_MPI_TAG.sub("", line))
+        if lines is self.output and labelled and self._folded and _EVENT_PREFIX not in line:
+            # `srun --label` folds a long line, and labels each piece.
+            line = self._folded + line
+            lines.pop()
+        if lines is self.output:
+            self._folded = ""
         # Other launchers have other tags. A crash may cut an event short.
         _, marked, payload = line.partition(_EVENT_PREFIX)
         if marked:
@@ -163,6 +170,8 @@ class Job:
                 if isinstance(event := strict_json.leading_value(payload.lstrip()), dict):
                     self._events.append(event)
                     return
+            if lines is self.output and labelled:
+                self._folded = line
         lines.append(line)
 
     def _stop(self) -> None:
