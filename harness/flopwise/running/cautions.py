@@ -9,7 +9,7 @@ from flopwise.results.names import CaseName
 
 
 def about_build(description: Mapping[str, Any]) -> Iterator[str]:
-    """`description` is a binary's answer to `--describe`."""
+    """`description` is a binary's answer to `--describe`, or a result file's copy of it."""
     built = re.findall(r"\d+", description["build"].get("cuda_architectures", ""))
     cards = {gpu.get("compute_capability", "").replace(".", "") for gpu in description["gpus"]}
     for card in sorted(cards - {"", *built}) if built else ():

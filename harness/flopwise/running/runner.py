@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flopwise import terminal
@@ -25,6 +25,62 @@ from flopwise.running.request import EFFORT, Effort, Request
 _CASE_SECONDS_PER_TIMED_SECOND = 3
 
 
+@dataclass(kw_only=True)
+class Run:
+    """A planned run, whose file exists. Its launches go in rounds over the cases."""
+
+    request: Request
+    effort: Effort
+    placement: Placement
+    recorder: record.Recorder
+    cases: Sequence[plan.Case]
+    left: Sequence[plan.Case]
+    """Those that the file lacked."""
+    resumed: bool
+    telemetry: Telemetry
+    seconds: dict[str, float] = field(default_factory=dict)
+    """What each case's latest launch took."""
+    _said: set[str] = field(default_factory=lambda: {""})
+
+    @property
+    def result(self) -> ResultFile:
+        return self.recorder.result
+
+    def first_round(self) -> None:
+        most = plan.most_ranks_on_gpus(self.cases if self.request.launches else self.left)
+        if self.result.gpu_models and most > 1:
+            self.placement = probe.with_proven_transports(self.placement, most)
+        self.measure(self.left)
+
+    def measure(self, cases: Sequence[plan.Case]) -> None:
+        """Launch each case once."""
+        timed_seconds = self.effort.repetitions * self.effort.repetition_seconds
+        guess_seconds = _CASE_SECONDS_PER_TIMED_SECOND * timed_seconds
+        progress = Progress(cases, guess_seconds, has_gpu=bool(self.result.gpu_models))
+        cores = self.result.about["cpu"].get("cores", 1)
+        with terminal.Activity(progress.status) as activity:
+
+            def take(case: plan.Case, rows: list[Row]) -> None:
+                # The file's copy of a message loses its paths; the user should see them.
+                outcome = table.outcome(case.binary.kernel, rows, case.listing.get("unit", "items"))
+                self.recorder.add(case, rows)
+                activity.say(progress.finish(case.name, outcome))
+                caution = "" if self.request.threads else cautions.about_cores(rows[0], cores)
+                if caution not in self._said:
+                    self._said.add(caution)
+                    activity.say(caution)
+
+            Executor(
+                placement=self.placement,
+                suite=self.request.chosen_suite,
+                effort=self.effort,
+                telemetry=self.telemetry,
+                record=take,
+                warn=activity.say,
+            ).run(cases)
+        self.seconds |= progress.seconds
+
+
 def run_cases(
     request: Request,
     own: Sequence[Binary],
@@ -36,6 +92,55 @@ def run_cases(
 ) -> ResultFile:
     """Measure what `request` asks for. With binaries in `own`, only their cases are run."""
     started = time.monotonic()
+    with terminal.Activity("Looking at the machine"):
+        run = begin_run(
+            request,
+            own,
+            output=output,
+            resume=resume,
+            launcher=launcher,
+            timeout_seconds=timeout_seconds,
+        )
+    result, total = run.result, len(run.cases)
+    done = f", {total - len(run.left)} of them done" if run.resumed else ""
+    terminal.note(f"{result.machine}: {total} cases of the {run.request.suite} suite{done}")
+    for caution in cautions.about_build(result.about):
+        terminal.note(caution)
+    try:
+        run.first_round()
+        wanted = run.request.launches or launches.DEFAULT_LAUNCHES
+        for _ in range(1, wanted):
+            again = run.recorder.short_of(wanted, run.cases)
+            if not run.request.launches:
+                time_left = started + run.effort.budget_seconds - time.monotonic()
+                again = launches.affordable(again, run.seconds, time_left)
+            if again:
+                terminal.note(f"Launching {len(again)} of the cases again")
+                run.measure(again)
+        run.recorder.finish()
+    except BaseException as error:
+        # A binary may find the fault in the user's input only after the ceilings have run.
+        if isinstance(error, InputError) and not run.resumed and not result.rows:
+            run.recorder.undo()
+        else:
+            terminal.note(
+                f"The finished cases are in {result.path}. To go on, repeat the command with "
+                f"--resume -o {result.path}"
+            )
+        raise
+    return result
+
+
+def begin_run(
+    request: Request,
+    own: Sequence[Binary],
+    *,
+    output: Path | None,
+    resume: bool,
+    launcher: str | None,
+    timeout_seconds: float | None,
+) -> Run:
+    """Look at the machine, choose the cases and start the file. Nothing is timed yet."""
     own_kernels = [binary.kernel for binary in own]
     if output:
         record.refuse_unusable_output(output)
@@ -59,15 +164,14 @@ def run_cases(
         ceilings = [available[CEILING_KERNEL]] if CEILING_KERNEL in available else []
         available = {binary.kernel: binary for binary in (*ceilings, *own)}
 
-    with terminal.Activity("Looking at the machine"):
-        description = next(iter(available.values())).describe(placement, patience_seconds)
-        ranks = request.ranks or plan.default_ranks(placement, len(description["gpus"]))
-        request = replace(request, suite=request.chosen_suite, ranks=ranks)
-        listed = plan.list_cases(available.values(), ranks, placement, patience_seconds)
-        cases = plan.choose(listed, request, own_kernels)
-        for count in {case.ranks for case in cases}:
-            placement.check_ranks(count)
-        result = ResultFile(output or Path(), new_context(description), [])
+    description = next(iter(available.values())).describe(placement, patience_seconds)
+    ranks = request.ranks or plan.default_ranks(placement, len(description["gpus"]))
+    request = replace(request, suite=request.chosen_suite, ranks=ranks)
+    listed = plan.list_cases(available.values(), ranks, placement, patience_seconds)
+    cases = plan.choose(listed, request, own_kernels)
+    for count in {case.ranks for case in cases}:
+        placement.check_ranks(count)
+    result = ResultFile(output or Path(), new_context(description), [])
 
     if earlier:
         with _resuming(earlier):
@@ -79,40 +183,17 @@ def run_cases(
     if earlier is None:
         recorder.set_earlier_file_aside()
     left = recorder.plan(request, own_kernels, cases)
-    done = f", {len(cases) - len(left)} of them done" if earlier else ""
-    terminal.note(f"{result.machine}: {len(cases)} cases of the {request.suite} suite{done}")
-    for caution in cautions.about_build(description):
-        terminal.note(caution)
     result.write()
-    try:
-        if (
-            description["gpus"]
-            and (most := plan.most_ranks_on_gpus(cases if request.launches else left)) > 1
-        ):
-            placement = probe.with_proven_transports(placement, most)
-        telemetry, said = Telemetry(description["gpus"]), {""}
-        seconds = _measure(left, recorder, placement, request, effort, telemetry, said)
-        wanted = request.launches or launches.DEFAULT_LAUNCHES
-        for _ in range(1, wanted):
-            again = recorder.short_of(wanted, cases)
-            if not request.launches:
-                time_left = started + effort.budget_seconds - time.monotonic()
-                again = launches.affordable(again, seconds, time_left)
-            if again:
-                terminal.note(f"Launching {len(again)} of the cases again")
-                seconds |= _measure(again, recorder, placement, request, effort, telemetry, said)
-        recorder.finish()
-    except BaseException as error:
-        # A binary may find the fault in the user's input only after the ceilings have run.
-        if isinstance(error, InputError) and earlier is None and not result.rows:
-            recorder.undo()
-        else:
-            terminal.note(
-                f"The finished cases are in {result.path}. To go on, repeat the command with "
-                f"--resume -o {result.path}"
-            )
-        raise
-    return result
+    return Run(
+        request=request,
+        effort=effort,
+        placement=placement,
+        recorder=recorder,
+        cases=cases,
+        left=left,
+        resumed=earlier is not None,
+        telemetry=Telemetry(description["gpus"]),
+    )
 
 
 def _file_to_resume(output: Path | None) -> ResultFile | None:
@@ -128,43 +209,6 @@ def _resuming(earlier: ResultFile) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"cannot resume {earlier.path}: {error}") from None
-
-
-def _measure(
-    cases: Sequence[plan.Case],
-    recorder: record.Recorder,
-    placement: Placement,
-    request: Request,
-    effort: Effort,
-    telemetry: Telemetry,
-    said: set[str],
-) -> dict[str, float]:
-    """Launch each case once, and return what each took. `said` holds the cautions given so far."""
-    timed_seconds = effort.repetitions * effort.repetition_seconds
-    guess_seconds = _CASE_SECONDS_PER_TIMED_SECOND * timed_seconds
-    progress = Progress(cases, guess_seconds, has_gpu=bool(recorder.result.gpu_models))
-    cores = recorder.result.about["cpu"].get("cores", 1)
-    with terminal.Activity(progress.status) as activity:
-
-        def take(case: plan.Case, rows: list[Row]) -> None:
-            # The file's copy of a message loses its paths; the user should see them.
-            outcome = table.outcome(case.binary.kernel, rows, case.listing.get("unit", "items"))
-            recorder.add(case, rows)
-            activity.say(progress.finish(case.name, outcome))
-            caution = "" if request.threads else cautions.about_cores(rows[0], cores)
-            if caution not in said:
-                said.add(caution)
-                activity.say(caution)
-
-        Executor(
-            placement=placement,
-            suite=request.chosen_suite,
-            effort=effort,
-            telemetry=telemetry,
-            record=take,
-            warn=activity.say,
-        ).run(cases)
-    return progress.seconds
 
 
 def present(result: ResultFile, *, draw: bool, as_json: bool) -> None:

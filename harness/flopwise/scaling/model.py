@@ -108,6 +108,8 @@ def predict(
         return work + load.fixed_seconds * outlook.fixed + talk, talk
 
     (seconds, talk), (fastest, _), (slowest, _) = map(under, (_LIKELY, _BEST, _WORST))
+    if question.weak:  # No rank gains a cache's help, as it may from a smaller share.
+        fastest = min(max(fastest, one.seconds * min(slowdown, 1)), seconds)
     if not is_modelled(one.kernel):
         slowest = max(slowest, one.seconds * question.growth)
     return Step(

@@ -1,0 +1,155 @@
+"""One-rank timings, projected to a cluster that nobody has measured."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from flopwise.errors import InputError
+from flopwise.scaling import model
+from flopwise.scaling.curves import can_model
+from flopwise.scaling.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
+from flopwise.scaling.request import Axis, Choice
+from flopwise.scaling.steps import doubling
+from flopwise.scaling.timings import Timing, measured_fabric, sizes_of
+from flopwise_plots.scaling_tables import Curve, Point
+from flopwise_plots.text import si
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster:
+    """The fields are named as the options are. None leaves the choice to flopwise."""
+
+    project: int | None = None
+    interconnect: str | None = None
+    latency_us: float | None = None
+    bandwidth_gbs: float | None = None
+    node_link: str | None = None
+    gpus_per_node: int | None = None
+    staged: bool = False
+
+    def __post_init__(self) -> None:
+        for flag, name, known in (
+            ("--interconnect", self.interconnect, INTERCONNECTS),
+            ("--node-link", self.node_link, NODE_LINKS),
+        ):
+            if name is not None and name not in known:
+                raise InputError(f"{flag} takes {', '.join(known)}, not {name!r}")
+
+    @property
+    def is_asked_for(self) -> bool:
+        return replace(self, gpus_per_node=None) != Cluster()
+
+    def network(self, *, on_gpu: bool) -> tuple[str, Link]:
+        name = self.interconnect or "ndr"
+        link = INTERCONNECTS[name]
+        if self.latency_us or self.bandwidth_gbs:
+            name = "as given" if self.latency_us and self.bandwidth_gbs else f"{name}, altered"
+        return name, Link(
+            self.latency_us * 1e-6 if self.latency_us else link.latency_seconds,
+            self.bandwidth_gbs * 1e9 if self.bandwidth_gbs else link.bytes_per_second,
+            staged=on_gpu and (self.staged or link.staged),
+        )
+
+
+def projected_curves(timings: Sequence[Timing], choice: Choice, cluster: Cluster) -> list[Curve]:
+    """Those of GPUs. Where there are none and a projection was asked for, those of CPU ranks."""
+    alone = [
+        timing
+        for timing in timings
+        if (timing.row.ranks, timing.times, timing.crowding) == (1, "1", "")
+        and choice.holds(timing.row.case)
+        and not timing.supporting
+        and can_model(timing)
+    ]
+    on_gpus = [timing for timing in alone if timing.row.backend == "gpu"]
+    starts = on_gpus or (alone if cluster.is_asked_for else [])
+    return [
+        _curve(one, timings, cluster, weak=weak)
+        for weak in (False, True)
+        for one in sorted(_chosen(starts, timings, choice, weak=weak), key=lambda one: one.name)
+    ]
+
+
+def _chosen(
+    alone: Sequence[Timing], timings: Sequence[Timing], choice: Choice, *, weak: bool
+) -> Iterator[Timing]:
+    """Each kernel's largest plain case that has run on several ranks, or all of --filter's."""
+    spread = {timing.work for timing in timings if timing.row.ranks > 1}
+    groups: dict[tuple[str, ...], list[Timing]] = defaultdict(list)
+    for one in alone:
+        row = one.row
+        groups[row.machine, one.name if choice.filter else row.kernel, row.precision].append(one)
+
+    def fitness(one: Timing) -> tuple[bool, bool, bool, int, float]:
+        plain = {"scaling", "electrons"}.issuperset(one.row.options)
+        threads = one.row.threads if one.row.backend == "cpu" else 0
+        return plain, one.weak == weak, one.work in spread, threads, one.row.seconds
+
+    return (max(reversed(group), key=fitness) for group in groups.values())
+
+
+def _fabric(one: Timing, timings: Sequence[Timing], cluster: Cluster) -> tuple[Fabric, str]:
+    """With its description. CPU ranks are taken to be one to a node."""
+    on_gpu = one.row.backend == "gpu"
+    network_name, network = cluster.network(on_gpu=on_gpu)
+    per_node = (cluster.gpus_per_node or 4) if on_gpu else 1
+    name = cluster.node_link or "nvlink"
+    within = replace(NODE_LINKS[name], staged=cluster.staged)
+    if not cluster.node_link and not cluster.staged:
+        for other in timings:
+            is_peer = other.work == one.work and other.row.ranks > 1 and other.nodes == 1
+            if is_peer and not other.crowding and (found := measured_fabric(other, timings)):
+                name, within = "measured", found.within
+    if per_node == 1:
+        words = f"one {'GPU' if on_gpu else 'rank'} a node; nodes: "
+    else:
+        words = f"{per_node} GPUs a node: {_described(name, within)}; between nodes: "
+    return Fabric(within, network, per_node), words + _described(network_name, network)
+
+
+def _described(name: str, link: Link) -> str:
+    figures = f"{si(link.latency_seconds, 's')}, {si(link.bytes_per_second, 'B/s')}"
+    return f"{name} ({figures}{', through the host' * link.staged})"
+
+
+def _curve(one: Timing, timings: Sequence[Timing], cluster: Cluster, *, weak: bool) -> Curve:
+    row, sizes = one.row, sizes_of(one, timings)
+    fabric, description = _fabric(one, timings, cluster)
+    points = []
+    limit = "" if model.is_modelled(row.kernel) else "no model of what this kernel sends"
+    for ranks in doubling(cluster.project or 4096):
+        try:
+            step = model.predict(
+                row, ranks, fabric, weak=weak, definition=one.definition, sizes=sizes
+            )
+        except model.TooManyRanksError as reason:
+            limit = f"stops before {ranks}: {reason}"
+            break
+        serial = row.seconds * (ranks if weak else 1)
+        point = Point(
+            count=ranks,
+            ideal=ranks,
+            case=row.case,
+            threads=row.threads,
+            nodes=-(-ranks // fabric.ranks_per_node),
+            seconds=step.seconds,
+            items_per_second=row.items_per_second * serial / step.seconds,
+            communication_share=step.communication_share,
+            memory_bytes=step.memory_bytes,
+        )
+        times = (step.seconds, step.slowest_seconds, step.fastest_seconds)
+        points.append(point.with_speedup(*(serial / seconds for seconds in times)))
+    return Curve(
+        name=one.name,
+        kernel=row.kernel,
+        precision=row.precision,
+        machine=row.machine,
+        device=row.device,
+        axis=(Axis.GPUS if row.backend == "gpu" else Axis.RANKS).value,
+        scaling="weak" if weak else "strong",
+        source="projected",
+        unit=row.unit,
+        cluster=description,
+        limit=limit,
+        points=points,
+    )

@@ -1,0 +1,192 @@
+"""The curves that the scaling page is drawn from, and their cells as text."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from flopwise_plots.text import count, one_line, percent, si
+
+AXIS_NAMES = {"threads": "threads", "ranks": "CPU ranks", "gpus": "GPUs"}
+_LONGEST_NAME = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction:
+    """What the model makes of a measured point, from one rank's time and the links."""
+
+    seconds: float
+    fastest_seconds: float
+    slowest_seconds: float
+    communication_share: float
+    error: float
+    """The predicted time over the measured one, less 1."""
+    in_range: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    count: int
+    """Threads, ranks or GPUs."""
+    ideal: float
+    """The speed-up of perfect scaling."""
+    case: str
+    threads: int
+    nodes: int
+    seconds: float
+    items_per_second: float
+    speedup: float | None = None
+    """Throughput over that of the curve's first point. None where there is a caveat."""
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    efficiency: float | None = None
+    efficiency_low: float | None = None
+    efficiency_high: float | None = None
+    communication_share: float | None = None
+    memory_bytes: float | None = None
+    fits_in_cache: bool = False
+    """For a kernel that memory bounds, whose speed-up may then exceed the ideal."""
+    caveat: str = ""
+    """Why this is not scaling."""
+    prediction: Prediction | None = None
+
+    def with_speedup(self, value: float, low: float, high: float) -> "Point":
+        return replace(
+            self,
+            speedup=value,
+            speedup_low=low,
+            speedup_high=high,
+            efficiency=value / self.ideal,
+            efficiency_low=low / self.ideal,
+            efficiency_high=high / self.ideal,
+        )
+
+    def without_speedup(self) -> "Point":
+        return replace(
+            self,
+            speedup=None,
+            speedup_low=None,
+            speedup_high=None,
+            efficiency=None,
+            efficiency_low=None,
+            efficiency_high=None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    name: str
+    kernel: str
+    precision: str
+    machine: str
+    device: str
+    axis: str
+    """A key of `AXIS_NAMES`."""
+    scaling: str
+    """`strong` or `weak`."""
+    source: str
+    """`measured` or `projected`."""
+    unit: str
+    cluster: str = ""
+    """What a projection is for."""
+    limit: str = ""
+    """Where a projection ends early, or what it lacks."""
+    points: Sequence[Point]
+
+    @property
+    def projected(self) -> bool:
+        return self.source == "projected"
+
+    @property
+    def drawn_points(self) -> list[Point]:
+        return [point for point in self.points if point.speedup is not None]
+
+    @property
+    def scales(self) -> bool:
+        return len(self.drawn_points) > 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelCheck:
+    points: int
+    in_range: int
+    median_error: float
+    worst_error: float
+    """Both without their signs."""
+
+    @staticmethod
+    def of(curves: Iterable[Curve]) -> "ModelCheck | None":
+        found = [p.prediction for curve in curves for p in curve.points if p.prediction]
+        if not found:
+            return None
+        errors = [abs(prediction.error) for prediction in found]
+        return ModelCheck(
+            points=len(found),
+            in_range=sum(prediction.in_range for prediction in found),
+            median_error=statistics.median(errors),
+            worst_error=max(errors),
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"The model against {count(self.points, 'measured time')} on several ranks: median "
+            f"error {percent(self.median_error)}, worst {percent(self.worst_error)}, "
+            f"{self.in_range} within its range."
+        )
+
+
+def by_title(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:
+    """The curves that share a figure, by its title and subtitle."""
+    groups: dict[tuple[str, str], list[Curve]] = {}
+    for curve in curves:
+        title = f"{curve.scaling} scaling over {AXIS_NAMES[curve.axis]}"
+        subtitle = f"Measured on {one_line(curve.machine, _LONGEST_NAME)}"
+        if curve.projected:
+            title = f"projection: {title}"
+            device = one_line(curve.device, _LONGEST_NAME)
+            subtitle = f"Not measured. From one {device}; {curve.cluster}"
+        elif not curve.scales:
+            over = "GPU ranks" if curve.axis == "gpus" else AXIS_NAMES[curve.axis]
+            title = f"not scaling: {curve.scaling} cases on several {over}"
+        groups.setdefault((title[0].upper() + title[1:], subtitle), []).append(curve)
+    return groups
+
+
+def cells(group: Sequence[Curve], *, brief: bool = False) -> tuple[list[str], list[list[str]]]:
+    """Headings and rows, without empty columns. `brief` thins a long projection out."""
+    projected = group[0].projected
+    headings = ["Case", "N", "Time", "Speed-up", "Range", "Effic.", "Comm.", "Memory"]
+    headings += ["Model", "Error", "Note"]
+    if projected:
+        headings[2] = "Projected time"
+    rows = []
+    for curve in group:
+        points = list(curve.points)
+        if brief and projected and len(points) > 6:
+            points = [*points[:-1:2], points[-1]]
+        names = [one_line(curve.name, _LONGEST_NAME), *[""] * (len(points) - 1)]
+        rows += [[name, *_cells(point)] for name, point in zip(names, points, strict=True)]
+    used = [i for i in range(len(headings)) if any(row[i] for row in rows)]
+    return [headings[i] for i in used], [[row[i] for i in used] for row in rows]
+
+
+def _cells(point: Point) -> list[str]:
+    def ratio(value: float | None) -> str:
+        return "" if value is None else f"{value:.2f}" if value < 99.5 else f"{value:.0f}"
+
+    def share(value: float | None) -> str:
+        return "" if value is None else percent(value)
+
+    spread = point.speedup_low != point.speedup_high
+    predicted = point.prediction
+    return [
+        str(point.count),
+        si(point.seconds, "s"),
+        ratio(point.speedup),
+        f"{ratio(point.speedup_low)}–{ratio(point.speedup_high)}" * spread,
+        share(point.efficiency),
+        share(point.communication_share),
+        si(point.memory_bytes, "B") if point.memory_bytes else "",
+        si(predicted.seconds, "s") if predicted else "",
+        f"{predicted.error:+.0%}" if predicted else "",
+        point.caveat or "in cache" * point.fits_in_cache,
+    ]
