@@ -36,7 +36,8 @@ def log(name, entry):
 
 def emit(event, **fields):
     if RANK == 0:
-        print("@flopwise", json.dumps({"event": event, **fields}), flush=True)
+        # In one write, or another rank's banner can land inside the line.
+        print(f"@flopwise {json.dumps({'event': event, **fields})}\n", end="", flush=True)
 
 
 def listing():
