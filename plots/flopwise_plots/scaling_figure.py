@@ -30,7 +30,7 @@ def draw(title: str, subtitle: str, curves: Sequence[Curve]) -> Canvas:
     panels: list[tuple[str, Callable[[Point], Span | None], Callable[[Point], float | None]]] = [
         ("Scaled speed-up" if first.scaling == "weak" else "Speed-up", _speedup, _model_speedup),
         ("Efficiency", _efficiency, _model_efficiency),
-        ("Share spent communicating", _communication, _model_communication),
+        ("Communication share", _communication, _model_communication),
     ]
     if all(p.communication_share is None for curve in curves for p in curve.drawn_points):
         panels.pop()
@@ -161,7 +161,11 @@ def _speedup_axis(axes: Axes, curves: Sequence[Curve]) -> None:
         axes.plot(xs, ys, color=GREY, ls=":", lw=1, zorder=1)
     low, high = axes.get_ylim()
     if high - low < 2.5:
-        ticks = [float(tick) for tick in MaxNLocator(5).tick_values(2**low, 2**high) if tick > 0]
+        ticks = [
+            float(tick)
+            for tick in MaxNLocator(7, steps=[1, 2, 5]).tick_values(2**low, 2**high)
+            if tick > 0
+        ]
     else:
         stride = math.ceil((high - low) / (_MOST_TICKS + 1))
         ticks = [2.0**n for n in range(math.floor(low), math.ceil(high)) if n % stride == 0]

@@ -27,7 +27,7 @@ def scale(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[FILES]...", help="Draw these result files or folders, and run nothing."
+            metavar="FILES", help="Draw these result files or folders, and run nothing."
         ),
     ] = None,
     over: Annotated[

@@ -38,7 +38,8 @@ class Resources:
         threads_per_core = max(description["cpu"].get("hardware_threads", cores) // cores, 1)
         allocated = _slurm_number("SLURM_JOB_CPUS_PER_NODE") // threads_per_core
         nodes = _slurm_number("SLURM_JOB_NUM_NODES") or 1
-        return Resources(min(cores, allocated or cores), request.gpus_per_node or gpus, nodes)
+        gpus = min(gpus, request.gpus_per_node or gpus)
+        return Resources(min(cores, allocated or cores), gpus, nodes)
 
 
 def _slurm_number(variable: str) -> int:

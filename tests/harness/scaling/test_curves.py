@@ -1,0 +1,192 @@
+"""From result files to curves and pages. The files are made up."""
+
+import csv
+import json
+
+import pytest
+
+from flopwise.results.file import read_result
+from flopwise.scaling.curves import measured_curves
+from flopwise.scaling.projection import Cluster, projected_curves
+from flopwise.scaling.request import Choice
+from flopwise.scaling.timings import measured_fabric, timings_of
+
+
+def samples(case, *milliseconds, items=1e6, **fields):
+    row = {"name": case, "time_unit": "ms", "check_error": 0, "check_limit": 1, "threads": 1}
+    return [
+        row | {"real_time": ms, "items_per_second": 1e3 * items / ms} | fields
+        for ms in milliseconds
+    ]
+
+
+def links(backend, ranks, pair, short_ms, long_ms, **fields):
+    stem = f"ceiling/link-pair/fp32/{backend}/ranks:{ranks}/pair:{pair}/bytes:"
+    return samples(f"{stem}64", short_ms, **fields) + samples(f"{stem}4194304", long_ms, **fields)
+
+
+@pytest.fixture
+def made_up(tmp_path):
+    def write(*cases, cpu="Toy", **about):
+        path = tmp_path / f"{len(list(tmp_path.glob('*.json')))}.json"
+        about = {"format": 1, "complete": True, "gpus": [], "workloads": {}, **about}
+        about["cpu"] = {"model": cpu, "cores": 4}
+        rows = [row for case in cases for row in case]
+        path.write_text(json.dumps({"context": {"flopwise": about}, "benchmarks": rows}))
+        return read_result(path)
+
+    return write
+
+
+def curves_of(*results):
+    return {(c.axis, c.scaling): c for c in measured_curves(timings_of(results), Choice())}
+
+
+def test_strong_and_weak_speed_up_with_their_intervals(made_up):
+    weak = {"scaling": "weak"}
+    found = curves_of(
+        made_up(
+            samples("toy/a/fp32/cpu/ranks:1", 7, 8, 9),
+            samples("toy/a/fp32/cpu/ranks:4", 2, 2.5, 3, exposed_seconds=0.0005),
+            samples("toy/b/fp32/cpu/ranks:1", 8, **weak),
+            samples("toy/b/fp32/cpu/ranks:4", 10, items=4e6, **weak),
+        ),
+        made_up(
+            samples("toy/a/fp32/cpu/ranks:1", 5, threads=2),
+            samples("toy/b/fp32/cpu/ranks:1/times:2", 10, items=2e6, threads=2, **weak),
+        ),
+    )
+    point = found["ranks", "strong"].points[1]
+    assert (point.speedup_low, point.speedup, point.speedup_high) == pytest.approx(
+        (7 / 3, 3.2, 4.5)
+    )
+    assert point.communication_share == pytest.approx(0.2)
+    assert len(found) == 4
+    for curve in found.values():
+        assert [point.efficiency for point in curve.points] == pytest.approx([1, 0.8])
+
+
+def test_a_weak_case_that_does_not_grow_with_threads_is_strong_over_them(made_up):
+    files = (
+        made_up(samples("toy/b/fp32/cpu/ranks:1", 8 / n, threads=n, scaling="weak")) for n in (2, 4)
+    )
+    (curve,) = curves_of(*files).values()
+    assert (curve.scaling, curve.points[1].speedup, curve.points[1].ideal) == ("strong", 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("case", "fields", "about", "caveat"),
+    [
+        ("gpu/ranks:2", {"gpus": 1}, {}, "ranks share a GPU"),
+        ("cpu/ranks:4", {"threads": 2}, {}, "oversubscribed"),
+        ("cpu/ranks:2", {"threads": 2}, {"oversubscribed": True}, "oversubscribed"),
+        ("cpu/ranks:2", {}, {}, "ranks divide the same cores"),
+        ("cpu/ranks:3", {}, {}, "other threads per rank"),
+        (
+            "cpu/ranks:2",
+            {"threads": 2},
+            {"workloads": {"toy/a/fp32/cpu/ranks:2": {"revision": 2}}},
+            "another definition or revision",
+        ),
+        ("cpu/ranks:4", {"threads": 2, "nodes": 2}, {}, ""),
+        ("gpu/ranks:2", {"gpus": 2}, {}, ""),
+    ],
+)
+def test_only_ranks_with_devices_of_their_own_are_scaling(made_up, case, fields, about, caveat):
+    alone = made_up(samples(f"toy/a/fp32/{case[:3]}/ranks:1", 8, threads=2, gpus=1))
+    (curve,) = curves_of(
+        alone, made_up(samples(f"toy/a/fp32/{case}", 4, **fields), **about)
+    ).values()
+    assert curve.points[1].caveat == caveat
+    assert curve.points[1].speedup == (None if caveat else 2)
+    assert curve.scales is not bool(caveat)
+
+
+def test_a_wrong_answer_is_no_point(made_up):
+    wrong = samples("toy/a/fp32/cpu/ranks:2", 1, check_error=2)
+    assert not curves_of(made_up(samples("toy/a/fp32/cpu/ranks:1", 8), wrong))
+
+
+def test_the_prediction_does_not_look_at_the_time_that_it_predicts(made_up):
+    def predicted(milliseconds):
+        result = made_up(
+            samples("toy/a/fp32/cpu/ranks:1", 8),
+            samples("toy/a/fp32/cpu/ranks:2", milliseconds),
+            links("cpu", 2, "0-1", 0.2, 2),
+        )
+        return curves_of(result)["ranks", "strong"].points[1].prediction
+
+    right, wrong = predicted(4.1), predicted(41)
+    assert right.seconds == wrong.seconds == pytest.approx(4.1e-3)
+    assert (right.error, wrong.error) == pytest.approx((0, -0.9), abs=1e-5)
+    assert (right.in_range, wrong.in_range) == (True, False)
+
+
+def test_links_are_those_of_the_rows_transport_and_nodes(made_up):
+    two_nodes = {"gpus": 4, "nodes": 2, "transport": "mpi"}
+    result = made_up(
+        samples("toy/a/fp32/gpu/ranks:4", 1, **two_nodes),
+        links("gpu", 4, "0-1", 0.02, 0.1, same_node=True, **two_nodes),
+        links("gpu", 4, "0-3", 0.06, 2.06, same_node=False, **two_nodes),
+        links("gpu", 4, "0-2", 9, 99, same_node=False, **two_nodes | {"transport": "staged"}),
+    )
+    timings = timings_of([result])
+    fabric = measured_fabric(timings[0], timings)
+    assert fabric.ranks_per_node == 2
+    assert fabric.within.latency_seconds == pytest.approx(10e-6)
+    assert fabric.between.bytes_per_second == pytest.approx(2**22 / 1e-3)
+
+
+def test_a_projection_takes_a_measured_link_only_from_ranks_with_their_own_gpus(made_up):
+    def cluster(gpus):
+        result = made_up(
+            samples("toy/a/fp32/gpu/ranks:1", 8, gpus=1),
+            samples("toy/a/fp32/gpu/ranks:2", 5, gpus=gpus),
+            links("gpu", 2, "0-1", 0.02, 0.1, gpus=gpus),
+        )
+        return projected_curves(timings_of([result]), Choice(), Cluster())[0].cluster
+
+    assert "measured (10 µs, 105 GB/s)" in cluster(2)
+    assert "nvlink" in cluster(1)
+
+
+def test_a_projection_is_labelled_everywhere_and_leaves_the_file_alone(
+    flopwise, h100_file, tmp_path
+):
+    before = h100_file.read_bytes()
+    options = ("--latency-us", 5, "--bandwidth-gbs", 20, "--gpus-per-node", 8, "--project", 3000)
+    done = flopwise("scale", h100_file, *options, "--precision", "fp64", "-o", tmp_path, "--json")
+    assert done.returncode == 0, done.stderr
+    answer = json.loads(done.stdout)
+    ends = {(c["kernel"], c["scaling"]): c["points"][-1]["count"] for c in answer["projections"]}
+    assert (ends["halo", "weak"], ends["avalanche", "strong"]) == (3000, 3000)
+    assert ends["pme", "strong"] == 128
+    for curve in answer["projections"]:
+        assert curve["source"] == "projected"
+        assert "8 GPUs a node" in curve["cluster"]
+        assert "5 µs, 20 GB/s" in curve["cluster"]
+    assert all(p["speedup"] is None for curve in answer["sweeps"] for p in curve["points"])
+    figures = tmp_path / "flopwise-figures"
+    assert {path.stem for path in figures.glob("*.png")} == {
+        "projection-strong-gpus",
+        "projection-weak-gpus",
+    }
+    assert "Not measured" in (figures / "projection-weak-gpus.svg").read_text()
+    assert (figures / "projection-weak-gpus.pdf").read_bytes().startswith(b"%PDF")
+    with (figures / "projection-weak-gpus.csv").open() as sheet:
+        assert {line["source"] for line in csv.DictReader(sheet)} == {"projected"}
+    assert h100_file.read_bytes() == before
+    assert not list(tmp_path.rglob("*.json"))
+
+
+def test_names_from_files_stay_text(made_up, flopwise, tmp_path):
+    stem = "=cmd()/<b>$x^$/fp32/cpu/ranks:"
+    result = made_up(samples(f"{stem}1", 8), samples(f"{stem}2", 5), cpu="<script>x")
+    done = flopwise("scale", result.path, "-o", tmp_path / "page")
+    assert done.returncode == 0, done.stderr
+    page = (tmp_path / "page/index.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert "<b>" not in page
+    sheet = (tmp_path / "page/flopwise-figures/scaling-strong-ranks.csv").read_text()
+    assert sheet.splitlines()[1].startswith("'=cmd()")
