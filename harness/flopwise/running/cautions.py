@@ -25,6 +25,11 @@ def about_cores(row: Row, node_cores: int) -> str:
     if not is_sample(row) or name.backend != "cpu":
         return ""
     used, cores = name.ranks * row.get("threads", 1), node_cores * row.get("nodes", 1)
+    if "scheduler" in row and used < cores:
+        return (
+            f"Warning: StarPU has only {used} CPU workers on {cores} cores, which its build may "
+            f"limit. The plain cases use them all: give --threads {used} for a fair ratio."
+        )
     if 2 * used > cores:
         return ""
     return (
