@@ -6,7 +6,17 @@ from types import FrameType
 
 import typer
 
-from flopwise.commands import doctor, eval_avalanche, eval_pme, gate, history, report, run
+from flopwise.commands import (
+    advise,
+    doctor,
+    eval_avalanche,
+    eval_pme,
+    gate,
+    history,
+    report,
+    run,
+    scale,
+)
 from flopwise.errors import ExitStatus, InputError, Interrupted, RunError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -29,6 +39,8 @@ app.command("run")(run.run)
 app.command("gate")(gate.gate)
 app.command("history")(history.history)
 app.command("report")(report.report)
+app.command("advise")(advise.advise)
+app.command("scale")(scale.scale)
 app.command("doctor")(doctor.doctor)
 app.add_typer(physics, name="eval")
 

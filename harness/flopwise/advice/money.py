@@ -5,7 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-_CODES = "USD EUR GBP CHF JPY CNY INR KRW CAD AUD NZD SGD HKD TWD BRL MXN SEK NOK DKK PLN CZK HUF ILS ZAR"
+_CODES = (
+    "USD EUR GBP CHF JPY CNY INR KRW CAD AUD NZD SGD HKD TWD BRL MXN SEK NOK DKK PLN CZK HUF ZAR"
+)
 _CURRENCIES = {code.casefold(): code for code in _CODES.split()} | {
     "us$": "USD", "$us": "USD", "ca$": "CAD", "c$": "CAD", "au$": "AUD", "a$": "AUD", "nz$": "NZD",
     "s$": "SGD", "hk$": "HKD", "nt$": "TWD", "r$": "BRL", "€": "EUR", "euro": "EUR", "euros": "EUR",

@@ -1,12 +1,15 @@
 """What each card costs: its launch price, or the user's quote. No price is ever guessed."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from flopwise import terminal
+from flopwise.advice import money
 from flopwise.advice.cards import catalogue, matching_cards
-from flopwise.advice.money import format_money
 from flopwise.advice.quotes import Quote, read_quotes
+from flopwise.errors import InputError
 from flopwise.inputs.text import error_at
 from flopwise.machine.catalogue import catalogue_name
 
@@ -21,7 +24,7 @@ class Price:
     """`launch` or `quote`."""
 
     def __str__(self) -> str:
-        return f"{format_money(self.amount, self.currency)} ({self.source})"
+        return f"{money.format_money(self.amount, self.currency)} ({self.source})"
 
 
 def price_list(path: Path | None) -> dict[str, Price]:
@@ -40,6 +43,10 @@ def price_list(path: Path | None) -> dict[str, Price]:
     if currency != LAUNCH_CURRENCY:
         terminal.note(f"The quotes are in {currency}, so launch prices in dollars are left out.")
         prices = {}
+    for other in table.others:
+        terminal.note(
+            f"{path}, line {other.line}: {other.name[:80]!r} is no card, and is left out."
+        )
     quoted: dict[str, float] = {}
     for quote in table.quotes:
         if quote.amount is not None:
@@ -60,3 +67,18 @@ def _card_name(path: Path, quote: Quote) -> str:
             "so its price is used only with a result file of that card."
         )
     return names[0] if names else catalogue_name(quote.name)
+
+
+def parse_budget(text: str, prices: Mapping[str, Price]) -> float:
+    """Such as `8000`, `$8,000` or `8k`."""
+    currency = next(iter(prices.values())).currency
+    plain, thousands = re.subn(r"(?<=\d) ?[kK]\b", "", text)
+    try:
+        if not (amount := money.written(plain)) or not (number := money.value(amount)) > 0:
+            raise ValueError("it is not a positive amount of money")
+        money.one_currency([amount.currency, currency])
+    except ValueError as error:
+        raise InputError(
+            f"cannot use the budget {text!r} with prices in {currency}: {error}"
+        ) from None
+    return number * (1000 if thousands else 1)

@@ -36,6 +36,8 @@ class Quotes:
     quotes: Sequence[Quote]
     currency: str
     """Empty where the file names none."""
+    others: Sequence[Quote]
+    """Rows with a price for something that does not look like a card."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,17 @@ def read_quotes(path: Path) -> Quotes:
         cause = "no row has a card and a price in separate columns, such as `RTX 4090;1599`"
         raise error_at(path, None, cause)
     first = next(index for index, row in enumerate(rows) if _is_quote(row))
-    titles = next((r for r in reversed(rows[:first]) if sum(map(bool, r.cells)) > 1), _Row(0, []))
-    rows = [row for row in rows[first:] if row.cells != titles.cells]
+    titles = next(filter(_could_be_titles, reversed(rows[:first])), _Row(0, []))
+    rows = [row for row in rows if row.line > titles.line and row.cells != titles.cells]
     names = max(range(max(len(row.cells) for row in rows)), key=lambda c: _names_in(rows, c))
-    rows = [row for row in rows if _is_name(row[names])]
-    return _quotes(path, titles, rows, names, _price_column(path, titles, rows, names))
+    cards = [row for row in rows if _is_name(row[names])]
+    prices = _price_column(path, titles, cards, names)
+    others = [
+        Quote(row[names], row.line, None)
+        for row in rows
+        if row[names] and not _is_name(row[names]) and _is_amount(row[prices])
+    ]
+    return Quotes(*_quotes(path, titles, cards, names, prices), others)
 
 
 def _read(path: Path) -> str:
@@ -97,6 +105,10 @@ def _is_name(cell: str) -> bool:
     if len(cell) > 200 or (_is_amount(cell) and not cell.isdecimal()):
         return False
     return bool(matching_cards(cell) or (not _is_amount(cell) and _MODEL_NUMBER.search(cell)))
+
+
+def _could_be_titles(row: _Row) -> bool:
+    return sum(map(bool, row.cells)) > 1 and not any(map(_is_amount, row.cells))
 
 
 def _name_and_more(row: _Row) -> bool:
@@ -134,7 +146,9 @@ def _price_column(path: Path, titles: _Row, rows: Sequence[_Row], names: int) ->
     raise error_at(path, titles.line or rows[0].line, cause)
 
 
-def _quotes(path: Path, titles: _Row, rows: Sequence[_Row], names: int, prices: int) -> Quotes:
+def _quotes(
+    path: Path, titles: _Row, rows: Sequence[_Row], names: int, prices: int
+) -> tuple[list[Quote], str]:
     labelled = [
         c for c, title in enumerate(titles.cells) if _CURRENCY_TITLE.search(title.casefold())
     ]
@@ -153,12 +167,12 @@ def _quotes(path: Path, titles: _Row, rows: Sequence[_Row], names: int, prices: 
             ) from None
     mark = money.decimal_mark(filter(None, amounts))
     quotes = [
-        Quote(row[names], row.line, amount and _checked(path, row, prices, amount, mark))
+        Quote(row[names], row.line, _checked(path, row, prices, amount, mark) if amount else None)
         for row, amount in zip(rows, amounts, strict=True)
     ]
     if all(quote.amount is None for quote in quotes):
         raise error_at(path, None, "no card has a price")
-    return Quotes(quotes, currency)
+    return quotes, currency
 
 
 def _written(row: _Row, titles: _Row, prices: int) -> money.Written | None:

@@ -1,4 +1,4 @@
-// The pair list and the pair forces. Both are bound by arithmetic: some 33 instructions a pair in
+// The pair list and the pair forces. Both are bound by arithmetic: some 42 instructions a pair in
 // FP32. A warp has a cluster, and a lane has one listed atom against all eight members, so the
 // members' forces stay in registers and each listed atom costs three atomics for eight pairs.
 #include "pme/cuda/device.cuh"

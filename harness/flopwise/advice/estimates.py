@@ -1,0 +1,188 @@
+"""One card's speed in one case: its measurement where there is one, and else a projection."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from flopwise.advice.cards import Card, catalogue
+from flopwise.advice.projection import Basis, project
+from flopwise.advice.work import items_of
+from flopwise.results.names import CEILING_KERNEL, CaseName
+from flopwise_plots.tables import Measurement
+
+MEASURED, PROJECTED = "measured", "projected"
+SIZE_OPTION = "electrons"
+
+_HEADLINES = {"avalanche": "gem", "halo": "512", "pme": "cellulose"}
+_CONTEXT_BYTES = 2**29  # What the driver and a CUDA context take of a card's memory.
+_FILLING_ELECTRONS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    items_per_second: float
+    low: float
+    high: float
+    source: str
+    fits_in_memory: bool
+    row: Measurement
+    """The measurement, or the basis of the projection with its times replaced."""
+    basis: str = ""
+    """The measured card that a projection starts from."""
+    limits: Mapping[str, float]
+    """As in `Projection`. Empty for a card that the catalogue lacks."""
+
+
+def memory_of(row: Measurement) -> float:
+    return row.extras.get("rank_memory_bytes") or row.extras.get("working_set_bytes", 0.0)
+
+
+def fits(row: Measurement, card: Card, needed_bytes: float | None = None) -> bool:
+    """The avalanche always does, since it works in batches when memory is short."""
+    needed = memory_of(row) if needed_bytes is None else needed_bytes
+    return row.kernel == "avalanche" or needed + _CONTEXT_BYTES <= card.memory_bytes
+
+
+def _is_whole_card(row: Measurement) -> bool:
+    return (
+        row.backend == "gpu"
+        and row.ranks == 1
+        and row.gpus <= 1
+        and not row.partial_gpu
+        and "scheduler" not in row.options
+    )
+
+
+def _unlikeness(one: Card, other: Card) -> float:
+    """The balance of two cards matters more than their size."""
+
+    def shape(card: Card) -> tuple[float, ...]:
+        balance = card.memory_bytes_per_second / card.cycles_per_second
+        return card.fp64_lanes, card.fp32_lanes, balance, math.sqrt(card.cycles_per_second)
+
+    distance = sum(abs(math.log(a / b)) for a, b in zip(shape(one), shape(other), strict=True))
+    return distance + (0.5 if one.compute_capability != other.compute_capability else 0)
+
+
+def _comparable(rows: Sequence[Measurement]) -> list[Measurement]:
+    """Of one case's rows, those with the latest kernel's definition, or else the bundled one."""
+    latest = max(rows, key=lambda row: (row.revision or 0, not row.own))
+    return [row for row in rows if row.definition_hash == latest.definition_hash]
+
+
+def _typical(rows: Sequence[Measurement]) -> Measurement:
+    """The middle one of a card's runs of its latest revision, with the range of them all."""
+    revision = max(row.revision or 0 for row in rows)
+    rows = sorted((r for r in rows if (r.revision or 0) == revision), key=lambda r: r.seconds)
+    low, high = min(row.low for row in rows), max(row.high for row in rows)
+    return replace(rows[len(rows) // 2], low=low, high=high)
+
+
+class Estimator:
+    def __init__(self, measurements: Sequence[Measurement]) -> None:
+        by_case = defaultdict(list)
+        for row in filter(_is_whole_card, measurements):
+            by_case[row.case].append(row)
+        self._rows: dict[str, dict[str, Measurement]] = {}
+        self.left_out: list[Measurement] = []
+        """Rows of a workload that has since been defined otherwise."""
+        for case, rows in by_case.items():
+            by_card = defaultdict(list)
+            for row in (kept := _comparable(rows)):
+                by_card[row.device].append(row)
+            self._rows[case] = {name: _typical(some) for name, some in by_card.items()}
+            self.left_out += [r for r in rows if r.definition_hash != kept[0].definition_hash]
+
+    def measured(self, case: str) -> Mapping[str, Measurement]:
+        """By card."""
+        return self._rows.get(case, {})
+
+    def plain_cases(self) -> list[Measurement]:
+        """A row for each kernel's case that has no option but its size."""
+        rows = (next(iter(by_card.values())) for by_card in self._rows.values())
+        return [r for r in rows if r.kernel != CEILING_KERNEL and set(r.options) <= {SIZE_OPTION}]
+
+    def headline_case(self, kernel: str, precision: str, workload: str = "") -> str | None:
+        """The kernel's usual workload, or this one, at its largest."""
+        rows = [r for r in self.plain_cases() if (r.kernel, r.precision) == (kernel, precision)]
+        usual = [row for row in rows if row.workload == (workload or _HEADLINES.get(kernel))]
+        rows = usual if usual or workload else rows
+        return max(rows, key=items_of).case if rows else None
+
+    def estimate(self, card: Card | str, case: str) -> Estimate | None:
+        """None where the card was not measured, and there is nothing to project from.
+
+        A name stands for a card that the catalogue may lack.
+        """
+        name = card if isinstance(card, str) else card.name
+        known = catalogue().get(name) if isinstance(card, str) else card
+        if row := self.measured(case).get(name):
+            itself = known and project(self._basis(row, known), known)
+            return Estimate(
+                items_per_second=row.items_per_second,
+                low=row.low,
+                high=row.high,
+                source=MEASURED,
+                fits_in_memory=True,
+                row=row,
+                limits=itself.limits if itself else {},
+            )
+        return self.projected(known, case) if known else None
+
+    def projected(self, card: Card, case: str) -> Estimate | None:
+        """From the most alike of the other measured cards."""
+        others = [
+            catalogue()[n] for n in self.measured(case) if n in catalogue() and n != card.name
+        ]
+        for other in sorted(others, key=lambda other: _unlikeness(card, other)):
+            row = self.measured(case)[other.name]
+            if projection := project(self._basis(row, other), card):
+                items = items_of(row)
+                scaled = replace(
+                    row,
+                    device=card.name,
+                    seconds=projection.seconds,
+                    items_per_second=items / projection.seconds,
+                    low=items / projection.slowest_seconds,
+                    high=items / projection.fastest_seconds,
+                    stages=projection.stages,
+                )
+                return Estimate(
+                    items_per_second=scaled.items_per_second,
+                    low=scaled.low,
+                    high=scaled.high,
+                    source=PROJECTED,
+                    fits_in_memory=fits(row, card),
+                    row=scaled,
+                    basis=other.name,
+                    limits=projection.limits,
+                )
+        return None
+
+    def _basis(self, row: Measurement, card: Card) -> Basis:
+        basis = Basis(row=row, card=card, tail_seconds=self._tail_seconds(row))
+        name = CaseName(row.kernel, row.workload, row.precision, row.backend, 1)
+        triad, launch = (self.measured(name.of(c)).get(card.name) for c in ("triad", "launch"))
+        if triad and (reached := triad.extras.get("bytes_per_second", 0)) > 0:
+            basis = replace(basis, memory_share=reached / card.memory_bytes_per_second)
+        return replace(basis, launch_seconds=launch.seconds) if launch else basis
+
+    def _tail_seconds(self, row: Measurement) -> float:
+        """The time beyond what a card that is full of electrons takes for as many collisions."""
+        if SIZE_OPTION not in row.options:
+            return 0.0
+        full = [
+            other
+            for by_card in self._rows.values()
+            if (other := by_card.get(row.device))
+            and (other.kernel, other.precision) == (row.kernel, row.precision)
+            and (size := other.options.get(SIZE_OPTION, "")).isdecimal()
+            and float(size) >= _FILLING_ELECTRONS
+        ]
+        alike = [other for other in full if other.workload == row.workload] or full
+        if not alike:
+            return 0.99 * row.seconds
+        rate = statistics.median(other.items_per_second for other in alike)
+        return max(row.seconds - items_of(row) / rate, 0.0)

@@ -1,0 +1,117 @@
+"""The answer to the buyer's question, in a few sentences that stand before the table."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from flopwise.advice.estimates import MEASURED, PROJECTED
+from flopwise.advice.jobs import Job, size_of
+from flopwise.advice.money import format_money
+from flopwise.advice.offers import Offer
+from flopwise.advice.ranking import Ranking
+from flopwise.advice.reasons import speed, times
+from flopwise.terminal import format_count, format_rate
+from flopwise_plots.tables import Measurement
+
+_MOST_COMPARISONS = 4
+
+
+def findings(ranking: Ranking, measurements: Sequence[Measurement]) -> list[str]:
+    able = [offer for offer in ranking.offers if offer.fits_in_memory]
+    if not able:
+        if ranking.offers:
+            return ["It fits in the memory of none of these. Try --count, or a smaller size."]
+        return ["No card is left to compare."]
+    sentences = [*_winners(able, ranking), *_against_the_dearest(able, ranking)]
+    if len(ranking.market.jobs) == 1:
+        job = ranking.market.jobs[0]
+        sentences += [*_against_a_cpu(able, job, measurements), *_fp32_error(job, measurements)]
+    return sentences
+
+
+def _source(*offers: Offer) -> str:
+    return MEASURED if all(offer.source == MEASURED for offer in offers) else PROJECTED
+
+
+def _winners(able: Sequence[Offer], ranking: Ranking) -> Iterator[str]:
+    market = ranking.market
+    certain = [offer for offer in able if offer.price] if ranking.budget else []
+    best, *others = sorted(certain or able, key=lambda offer: -offer.items_per_second)
+    close = [offer.name for offer in others if offer.high > best.low][:1]
+    write = times if market.reference else format_count
+    title = "Fastest within the budget" if certain else "Fastest"
+    yield (
+        f"{title}: {best.name}, at {speed(best.items_per_second, market)} "
+        f"({best.source}, {write(best.low)} to {write(best.high)})."
+        + "".join(f" Its range overlaps that of the {name}." for name in close)
+    )
+    cheap = ranking.best_value
+    if cheap and cheap.price and sum(offer.price is not None for offer in able) > 1:
+        cost = format_money(cheap.price.amount * cheap.count, cheap.price.currency)
+        origin = "its launch price" if cheap.price.source == "launch" else "your quote"
+        yield f"Most for the money: {cheap.name}, at {origin} of {cost} ({cheap.source})."
+    unpriced = sum(offer.price is None for offer in able)
+    if ranking.budget and unpriced:
+        yield "Cards with no price may or may not be within the budget: give quotes with --prices."
+
+
+def _against_the_dearest(able: Sequence[Offer], ranking: Ranking) -> Iterator[str]:
+    """A card with no price is a data-centre one, which the buyer takes for the dear choice."""
+    singles = [offer for offer in able if offer.count == 1]
+    if not ranking.named or not singles:
+        return
+    dear = max(singles, key=lambda offer: (offer.cost or math.inf, offer.items_per_second))
+    others = sorted((offer for offer in able if offer.gpu != dear.gpu), key=lambda o: -o.count)
+    for offer in others[:_MOST_COMPARISONS]:
+        ratio = _fraction(offer.items_per_second / dear.items_per_second)
+        span = f"{_fraction(offer.low / dear.high)} to {_fraction(offer.high / dear.low)}"
+        text = f"{offer.name}: {ratio} the speed of one {dear.gpu} ({_source(offer, dear)}, {span})"
+        if offer.count > 1 and offer.separate_items_per_second:
+            apart = _fraction(offer.separate_items_per_second / dear.items_per_second)
+            text += f" on one problem, and {apart} with a problem each"
+        yield f"{text}."
+
+
+def _fraction(ratio: float) -> str:
+    return times(ratio) if ratio >= 0.1 else f"1/{1 / ratio:.0f}"
+
+
+def _against_a_cpu(
+    able: Sequence[Offer], job: Job, measurements: Sequence[Measurement]
+) -> Iterator[str]:
+    """The CPU's rate hardly depends on the size once it is busy, so its nearest size serves."""
+    problems = {(row.kernel, row.workload, row.precision, *row.options) for row in job.family}
+    rows = [
+        row
+        for row in measurements
+        if (row.backend, row.ranks) == ("cpu", 1)
+        and (row.kernel, row.workload, row.precision, *row.options) in problems
+    ]
+    if not rows:
+        return
+    cpu = min(rows, key=lambda r: (abs(math.log(size_of(r) / job.size)), -r.items_per_second))
+    slowest = min(able, key=lambda offer: offer.items_per_second)
+    rate = format_rate(cpu.items_per_second, cpu.unit)
+    ratio = _fraction(slowest.items_per_second / cpu.items_per_second)
+    yield (
+        f"{cpu.threads} threads of the {cpu.device} do {rate} (measured, in {cpu.case}). "
+        f"The slowest here, {slowest.name}, has {ratio} that speed ({slowest.source})."
+    )
+
+
+def _fp32_error(job: Job, measurements: Sequence[Measurement]) -> Iterator[str]:
+    """What the buyer gives up for FP32's speed."""
+    own = job.rows[-1]
+    twins = {
+        row.precision: row.extras
+        for row in measurements
+        if row.device == own.device
+        and row.case.replace(row.precision, "", 1) == own.case.replace(own.precision, "", 1)
+    }
+    single, double = twins.get("fp32", {}), twins.get("fp64", {})
+    if "force_error" in single:
+        yield f"FP32's forces are off by {single['force_error']:.1e} of their size (measured)."
+    elif all(row.get("gain") and row.get("gain_error") for row in (single, double)):
+        yield (
+            f"FP32 gives a gain of {single['gain']:#.4g} and FP64 of {double['gain']:#.4g}, "
+            f"each ± {double['gain_error']:.1g} (measured)."
+        )

@@ -1,0 +1,178 @@
+"""What one or several cards of a model would do in the buyer's jobs, and what they cost."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from flopwise.advice.cards import Card, catalogue
+from flopwise.advice.estimates import MEASURED, PROJECTED, Estimate, Estimator, memory_of
+from flopwise.advice.jobs import Job
+from flopwise.advice.prices import Price
+from flopwise.advice.several import Together, together
+from flopwise.advice.sizes import estimate_job
+from flopwise.errors import InputError
+from flopwise.scaling.model import TooManyRanksError
+
+_USUAL_REFERENCE = "H100 SXM"
+
+
+class NoOfferError(Exception):
+    """There is no figure for these cards. The message says why."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    gpu: str
+    count: int
+    items_per_second: float
+    low: float
+    high: float
+    """All three are 0 where a job does not fit in memory."""
+    source: str
+    fits_in_memory: bool
+    memory_bytes: float
+    """What the largest job needs on each card."""
+    separate_items_per_second: float
+    """With a problem of its own on each card. 0 where one does not fit there."""
+    communication_share: float
+    limits: Mapping[str, float]
+    singles: Sequence[Estimate]
+    """One card in each job."""
+    price: Price | None
+    """Of one card."""
+
+    @property
+    def card(self) -> Card | None:
+        return catalogue().get(self.gpu)
+
+    @property
+    def name(self) -> str:
+        return self.gpu if self.count == 1 else f"{self.count} × {self.gpu}"
+
+    @property
+    def cost(self) -> float | None:
+        return self.price.amount * self.count if self.price else None
+
+    @property
+    def value(self) -> float | None:
+        """Speed for each unit of money."""
+        return self.items_per_second / self.cost if self.cost else None
+
+
+class Market:
+    """Makes offers for one set of jobs.
+
+    With several jobs, speeds are over the `reference` card's, and a weight is the job's share of
+    that card's time. `definitions` are the workloads', by their hashes.
+    """
+
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        estimator: Estimator,
+        prices: Mapping[str, Price],
+        definitions: Mapping[str, str],
+    ) -> None:
+        self.jobs, self.estimator, self.prices = jobs, estimator, prices
+        self._definitions = definitions
+        measured = [
+            name for job in jobs for row in job.rows for name in estimator.measured(row.case)
+        ]
+        self.gpus = list(dict.fromkeys([*catalogue(), *measured]))
+        self.reference, self._items = "", [1.0]
+        if len(jobs) > 1:
+            self.reference, self._items = self._second_of_work([_USUAL_REFERENCE, *measured])
+
+    @property
+    def unit(self) -> str:
+        return f"{self.reference} seconds" if self.reference else self.jobs[0].rows[0].unit
+
+    def with_jobs(self, jobs: Sequence[Job]) -> "Market":
+        """The same amounts of work, done otherwise, so that speeds stay comparable."""
+        other = copy.copy(self)
+        other.jobs = jobs
+        return other
+
+    def offer(self, gpu: str, count: int = 1) -> Offer:
+        """Raises NoOfferError."""
+        singles = self._singles(gpu)
+        parts = [
+            self._part(job, one, gpu, count) for job, one in zip(self.jobs, singles, strict=True)
+        ]
+        fitting = all(part.fits_in_memory for part in parts)
+        alone = all(one.fits_in_memory for one in singles)
+        limits: dict[str, float] = {}
+        for one, share in zip(singles, self._time_shares(singles), strict=True):
+            for name, part in one.limits.items():
+                limits[name] = limits.get(name, 0) + share * part
+        talking = zip(parts, self._time_shares(parts), strict=True)
+        measured = count == 1 and all(one.source == MEASURED for one in singles)
+        return Offer(
+            gpu=gpu,
+            count=count,
+            items_per_second=fitting * self._rate([part.items_per_second for part in parts]),
+            low=fitting * self._rate([part.low for part in parts]),
+            high=fitting * self._rate([part.high for part in parts]),
+            source=MEASURED if measured else PROJECTED,
+            fits_in_memory=fitting,
+            memory_bytes=max(part.memory_bytes for part in parts),
+            separate_items_per_second=alone
+            * count
+            * self._rate([o.items_per_second for o in singles]),
+            communication_share=sum(part.communication_share * share for part, share in talking),
+            limits=limits,
+            singles=singles,
+            price=self.prices.get(gpu),
+        )
+
+    def _singles(self, gpu: str) -> list[Estimate]:
+        singles = []
+        for job in self.jobs:
+            if not (one := estimate_job(job, gpu, self.estimator)):
+                raise NoOfferError(f"it was not measured in {job}, which cannot be projected to it")
+            singles.append(one)
+        return singles
+
+    def _part(self, job: Job, one: Estimate, gpu: str, count: int) -> Together:
+        if count == 1:
+            return Together(
+                items_per_second=one.items_per_second,
+                low=one.low,
+                high=one.high,
+                communication_share=0.0,
+                memory_bytes=memory_of(one.row),
+                fits_in_memory=one.fits_in_memory,
+            )
+        if gpu not in catalogue():
+            raise NoOfferError("the catalogue does not know its links")
+        sizes = (self.estimator.estimate(gpu, row.case) for row in job.family)
+        try:
+            return together(
+                one,
+                catalogue()[gpu],
+                count,
+                definition=self._definitions.get(one.row.definition_hash, "") if job.case else "",
+                sizes=[size.row for size in sizes if size],
+            )
+        except TooManyRanksError as error:
+            raise NoOfferError(str(error)) from None
+
+    def _second_of_work(self, candidates: Sequence[str]) -> tuple[str, list[float]]:
+        """A card, and the items of each job that it does in a second of the mix."""
+        total = sum(job.wish.weight for job in self.jobs)
+        for gpu in candidates:
+            try:
+                pairs = zip(self.jobs, self._singles(gpu), strict=True)
+            except NoOfferError:
+                continue
+            return gpu, [job.wish.weight / total * one.items_per_second for job, one in pairs]
+        raise InputError("no one card has a figure for every job of the mix")
+
+    def _rate(self, rates: Sequence[float]) -> float:
+        if len(rates) == 1:
+            return rates[0]
+        return 1 / sum(items / rate for items, rate in zip(self._items, rates, strict=True))
+
+    def _time_shares(self, parts: Sequence[Estimate | Together]) -> list[float]:
+        times = [n / part.items_per_second for n, part in zip(self._items, parts, strict=True)]
+        return [time / sum(times) for time in times]

@@ -1,0 +1,164 @@
+"""Why one card, or a set of them, comes out as it does, in sentences."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from flopwise.advice.estimates import MEASURED, Estimate
+from flopwise.advice.jobs import resolve
+from flopwise.advice.money import format_money
+from flopwise.advice.offers import Market, NoOfferError, Offer
+from flopwise.advice.ranking import Ranking
+from flopwise.advice.several import link_of
+from flopwise.errors import InputError
+from flopwise.terminal import format_rate
+
+_SLOW_FP64 = 1 / 8
+_OLDEST_SUPPORTED = 7.0
+_LIMITS = {
+    "fp64": "FP64 lanes",
+    "fp32": "FP32 lanes",
+    "instructions": "SM speed",
+    "latency": "too small",
+    "communication": "links",
+}
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.0f}×" if ratio >= 9.95 else f"{ratio:#.2g}×"
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 2**30:.3g} GB" if 0.01 <= size / 2**30 < 999.5 else f"{size / 2**30:,.2f} GB"
+
+
+def rounded_money(amount: float, currency: str) -> str:
+    """To the two digits that a projection can bear."""
+    return format_money(float(f"{amount:.2g}"), currency)
+
+
+def speed(rate: float, market: Market) -> str:
+    if market.reference:
+        return f"{times(rate)} the speed of one {market.reference}"
+    return format_rate(rate, market.unit)
+
+
+def main_limit(offer: Offer) -> str:
+    """A key of `Offer.limits`, `communication`, or "" where it is not known."""
+    shares = {name: s * (1 - offer.communication_share) for name, s in offer.limits.items()}
+    shares["communication"] = offer.communication_share
+    return max(shares, key=shares.__getitem__) if offer.limits else ""
+
+
+def limit_label(offer: Offer) -> str:
+    limit = main_limit(offer)
+    if not offer.fits_in_memory:
+        return f"needs {gigabytes(offer.memory_bytes)}"
+    if limit == "fp64" and offer.card and offer.card.fp64_share < _SLOW_FP64:
+        return f"FP64 at 1/{1 / offer.card.fp64_share:.0f}"
+    return _LIMITS.get(limit, limit)
+
+
+def in_fp32(offer: Offer, market: Market) -> Offer | None:
+    """The same cards with every job in FP32, if that is a change."""
+    if all(job.wish.precision == "fp32" for job in market.jobs):
+        return None
+    try:
+        jobs = [resolve(replace(j.wish, precision="fp32"), market.estimator) for j in market.jobs]
+        return market.with_jobs(jobs).offer(offer.gpu, offer.count)
+    except (InputError, NoOfferError):
+        return None
+
+
+def reasons(offer: Offer, ranking: Ranking) -> list[str]:
+    return [
+        *_source(offer),
+        *(_limit(offer, ranking.market) if offer.fits_in_memory else ()),
+        *_links(offer, ranking.market),
+        *_memory(offer),
+        *_fp32(offer, ranking.market),
+        *_price(offer, ranking),
+    ]
+
+
+def _source(offer: Offer) -> Iterator[str]:
+    if offer.source != MEASURED:
+        bases = sorted({one.basis or offer.gpu for one in offer.singles})
+        yield f"Not measured: projected from the {' and the '.join(bases)}."
+    if offer.card and float(offer.card.compute_capability) < _OLDEST_SUPPORTED:
+        yield "It is too old to run flopwise itself, and CUDA 13 has dropped it."
+
+
+def _limit(offer: Offer, market: Market) -> Iterator[str]:
+    if not (card := offer.card) or not offer.limits:
+        return
+    limit = max(offer.limits, key=offer.limits.__getitem__)
+    wants_fp64 = any(job.wish.precision == "fp64" for job in market.jobs)
+    teraflops = 2 * card.cycles_per_second / 1e12
+    rate = (
+        f"FP64 runs at 1/{1 / card.fp64_share:.0f} of FP32 on this card "
+        f"({card.fp64_lanes * teraflops:.3g} against {card.fp32_lanes * teraflops:.3g} Tflop/s)"
+    )
+    if limit == "fp64":
+        yield f"{rate}, and the job waits for those lanes."
+    else:
+        if wants_fp64:
+            yield f"{rate}, which is not the main limit here."
+        bandwidth = card.memory_bytes_per_second / 1e9
+        yield {
+            "memory": f"Its memory sets the pace, at {bandwidth:,.0f} GB/s.",
+            "launches": "The job is so small that launching kernels takes most of its time.",
+            "latency": "The job cannot fill the card, which waits for the longest avalanche.",
+        }.get(limit, f"Its {card.sms} SMs at {card.clock_hz / 1e9:.2f} GHz set the pace.")
+
+
+def _fp32(offer: Offer, market: Market) -> Iterator[str]:
+    if (other := in_fp32(offer, market)) and other.fits_in_memory:
+        rate = other.items_per_second
+        gain = (
+            f"be {times(rate / offer.items_per_second)} as fast" if offer.fits_in_memory else "fit"
+        )
+        yield f"In FP32 it would {gain}, at {speed(rate, market)} ({other.source})."
+
+
+def _links(offer: Offer, market: Market) -> Iterator[str]:
+    if offer.count == 1 or not offer.card:
+        return
+    name, link = link_of(offer.card, offer.count)
+    lack = ", since this card cannot copy to a peer" if link.staged else ""
+    share = offer.communication_share
+    if offer.fits_in_memory:
+        cost = (
+            f"That takes {share:.0%} of the time" if share >= 0.005 else "That costs nothing here"
+        )
+        yield f"The cards talk over {name}{lack}. {cost}."
+    if separate := offer.separate_items_per_second:
+        gain = offer.items_per_second / separate * offer.count
+        yield (
+            f"On one problem they are {times(gain)} as fast as one card. "
+            f"With a problem each they reach {speed(separate, market)}."
+        )
+
+
+def _is_avalanche(one: Estimate) -> bool:
+    return one.row.kernel == "avalanche"
+
+
+def _memory(offer: Offer) -> Iterator[str]:
+    if all(map(_is_avalanche, offer.singles)):
+        yield "It fits in memory, since the avalanche works in batches when memory is short."
+    elif offer.card:
+        verdict = "fits" if offer.fits_in_memory else "does not fit"
+        whose = "the card's" if offer.count == 1 else "each card's"
+        needs = f"{gigabytes(offer.memory_bytes)} of {whose} {offer.card.memory_gb:g} GB"
+        yield f"It {verdict} in memory: it needs {needs}."
+
+
+def _price(offer: Offer, ranking: Ranking) -> Iterator[str]:
+    rival = ranking.best_value
+    if (even := ranking.break_even(offer)) and rival and rival.price:
+        price, low, high = (rounded_money(amount, rival.price.currency) for amount in even)
+        source = MEASURED if offer.source == rival.source == MEASURED else "projected"
+        yield (
+            f"It has no price. It would break even with the {rival.name} "
+            f"at {price} a card ({source}, {low} to {high})."
+        )

@@ -1,0 +1,174 @@
+import json
+
+import pytest
+
+from flopwise.advice.cards import catalogue
+from flopwise.errors import InputError
+
+AVALANCHE = ("--kernel", "avalanche", "--precision", "fp64")
+STMV = ("--kernel", "pme", "--precision", "fp32", "--workload", "stmv")
+FP32_HALO = ("--kernel", "halo", "--precision", "fp32")
+
+
+def by_name(advice):
+    return {(card["count"], card["gpu"]): card for card in advice["cards"]}
+
+
+def rate(advice, gpu, count=1):
+    return by_name(advice)[count, gpu]["items_per_second"]
+
+
+def test_the_rtx_3090_s_fp64_problem_is_explained(flopwise):
+    process = flopwise("advise", *AVALANCHE, "--gpu", "RTX 3090", "--gpu", "H100 SXM")
+    assert process.returncode == 0, process.stderr
+    lines = process.stdout.splitlines()
+    assert "FP64 runs at 1/64" in process.stdout
+    assert "In FP32 it would be" in process.stdout
+    assert any(line.startswith("RTX 3090 ") and "projected" in line for line in lines)
+    assert any(line.startswith("H100 SXM ") and "measured" in line for line in lines)
+
+
+def test_every_card_is_ranked_and_only_the_h100_is_measured(advise, estimator):
+    advice = advise(*AVALANCHE)
+    rates = [card["items_per_second"] for card in advice["cards"]]
+    assert rates == sorted(rates, reverse=True)
+    assert {card["gpu"] for card in advice["cards"]} == set(catalogue())
+    (measured,) = (card for card in advice["cards"] if card["source"] == "measured")
+    row = estimator.measured(advice["jobs"][0]["case"])["H100 SXM"]
+    assert (measured["gpu"], measured["items_per_second"]) == ("H100 SXM", row.items_per_second)
+
+
+def test_the_table_fits_a_plain_terminal(invoke):
+    lines = invoke().stdout.splitlines()
+    rows = [line.rstrip() for line in lines if line.startswith(tuple(catalogue()))]
+    assert len(rows) == len(catalogue())
+    assert max(map(len, rows)) <= 80
+
+
+def test_the_gain_from_fp32_is_the_fp32_advice(advise):
+    (card,) = advise(*AVALANCHE, "--gpu", "RTX 3090")["cards"]
+    single = advise("--kernel", "avalanche", "--precision", "fp32", "--gpu", "RTX 3090")
+    assert card["fp32"] == {"items_per_second": rate(single, "RTX 3090"), "source": "projected"}
+
+
+def test_a_card_without_a_price_gets_the_one_at_which_it_breaks_even(advise, tmp_path):
+    chosen = (*AVALANCHE, "--gpu", "RTX 3090", "--gpu", "H100 SXM")
+    dear, _ = advise(*chosen)["cards"]
+    assert (dear["price"], dear["price_source"]) == (None, None)
+    (tmp_path / "quotes.csv").write_text(f"H100 SXM;${dear['break_even_price']:.2f}")
+    dear, cheap = advise(*chosen, "--prices", tmp_path / "quotes.csv")["cards"]
+    assert (dear["price_source"], cheap["price_source"]) == ("quote", "launch")
+    assert dear["items_per_second_per_price"] == pytest.approx(cheap["items_per_second_per_price"])
+
+
+def test_a_budget_buys_as_many_cards_as_it_can(advise):
+    advice = advise(*FP32_HALO, "--budget", "$4,500", "--count", 4)
+    assert all(card["price"] * card["count"] <= 4500 for card in advice["cards"] if card["price"])
+    assert {(2, "RTX 5090"), (4, "RTX 5080"), (1, "H100 SXM")} <= by_name(advice).keys()
+    assert {"name": "RTX A6000", "reason": "over the budget"} in advice["left_out"]
+    assert "RTX" in advice["findings"][0], "an unpriced card is not known to be within the budget"
+
+
+def test_ranking_by_value(advise):
+    values = [c["items_per_second_per_price"] for c in advise(*STMV, "--by", "value")["cards"]]
+    known = [value for value in values if value]
+    assert values[: len(known)] == sorted(known, reverse=True)
+
+
+def test_links_decide_what_four_cards_gain(advise):
+    chosen = ("--gpu", "RTX 5090", "--gpu", "H100 SXM", "--count", 4)
+    pme, avalanche = advise(*STMV, *chosen), advise(*AVALANCHE, *chosen)
+    assert rate(pme, "RTX 5090", 4) < rate(pme, "RTX 5090")
+    assert 1.5 < rate(pme, "H100 SXM", 4) / rate(pme, "H100 SXM") < 4
+    assert 3 < rate(avalanche, "RTX 5090", 4) / rate(avalanche, "RTX 5090") <= 4
+    four = by_name(pme)[4, "RTX 5090"]
+    assert four["separate_items_per_second"] == pytest.approx(4 * rate(pme, "RTX 5090"))
+    assert by_name(pme)[4, "H100 SXM"]["source"] == "projected"
+
+
+def test_a_count_in_a_name_is_for_that_card_alone(advise):
+    advice = advise(*STMV, "--gpu", "4x GeForce RTX 5090", "--gpu", "H100 SXM")
+    assert set(by_name(advice)) == {(4, "RTX 5090"), (1, "H100 SXM")}
+
+
+def test_a_grid_that_fits_only_when_it_is_divided(advise):
+    advice = advise(*FP32_HALO, "--size", 1500, "--gpu", "RTX 5090", "--count", 2)
+    two, one = advice["cards"]
+    assert (one["fits_in_memory"], one["items_per_second"]) == (False, 0)
+    assert one["needed_bytes"] == pytest.approx(12 * 1500**3, rel=0.03)
+    assert (two["count"], two["fits_in_memory"], two["separate_items_per_second"]) == (2, True, 0)
+
+
+def test_a_size_between_two_cases_is_a_projection_between_them(advise):
+    small, between, large = (
+        advise(*AVALANCHE, "--gpu", "H100 SXM", "--size", size)["cards"][0]
+        for size in ("10,000", "100k", "1e6")
+    )
+    assert [c["source"] for c in (small, between, large)] == ["measured", "projected", "measured"]
+    assert small["items_per_second"] < between["items_per_second"] < large["items_per_second"]
+
+
+def test_a_mix_adds_times_and_not_speeds(advise):
+    gpus = ("--gpu", "RTX 4090", "--gpu", "H100 SXM")
+    mixed = advise("--mix", "pme/stmv/fp32=75%, avalanche=25%", *gpus)
+    pme, avalanche = (
+        rate(advice, "H100 SXM") / rate(advice, "RTX 4090")
+        for advice in (advise(*STMV, *gpus), advise(*AVALANCHE, *gpus))
+    )
+    assert rate(mixed, "H100 SXM") == pytest.approx(1)
+    assert rate(mixed, "RTX 4090") == pytest.approx(1 / (0.75 * pme + 0.25 * avalanche))
+
+
+def test_a_measurement_wins_and_calibrates_cards_like_it(advise, made_up_result):
+    advice = advise(*FP32_HALO, "--results", made_up_result("RTX 4090", slower=10))
+    assert by_name(advice)[1, "RTX 4090"]["source"] == "measured"
+    assert rate(advice, "RTX 4090") == pytest.approx(rate(advice, "H100 SXM") / 10)
+    assert rate(advice, "RTX 4080") < rate(advice, "RTX 4090")
+    assert rate(advice, "H200 SXM") > rate(advice, "H100 SXM")
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        ({"part": "25% of SMs"}, "only part of a card"),
+        ({"workloads": {"definition_hash": "other"}}, "another definition"),
+        ({"row": {"check_error": 1e9}}, "failed"),
+    ],
+)
+def test_a_run_that_is_not_the_card_s_own_changes_nothing(
+    advise, invoke, made_up_result, change, note
+):
+    path = made_up_result("RTX 4090", slower=10, **change)
+    result = invoke(*FP32_HALO, "--results", path, "--json")
+    assert json.loads(result.stdout)["cards"] == advise(*FP32_HALO)["cards"]
+    assert note in result.stderr
+
+
+def test_a_measured_card_that_the_catalogue_lacks(invoke, made_up_result):
+    name = "[red]RTX 7070 Ti"
+    result = invoke(*STMV, "--results", made_up_result(name), "--gpu", name, "--count", 2)
+    assert any(line.startswith(name) and "measured" in line for line in result.stdout.splitlines())
+    assert "does not know its links" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("--gpu", "RTX 4070 Ti"), "neither in the catalogue nor in a result file"),
+        (("--kernel", "fft"), "There are: avalanche, halo, pme"),
+        (("--kernel", "pme", "--workload", "dhfr"), "There are: cellulose, factorix, jac, stmv"),
+        (("--kernel", "pme", "--size", "0"), "whole number from 1 up"),
+        (("--kernel", "pme", "--size", "-5"), "whole number from 1 up"),
+        (("--kernel", "pme", "--size", "1e9"), "the limit is 100,000,000"),
+        (("--kernel", "pme", "--size", "1M", "--workload", "jac"), "already fixes the size"),
+        (("--size", "1M"), "need --kernel"),
+        (("--mix", "pme=0"), "not a positive number"),
+        (("--mix", "pme=nan"), "not a positive number"),
+        (("--mix", ","), "takes 1 to"),
+        (("--mix", "pme", "--kernel", "halo"), "names its own kernels"),
+        (("--count", "9"), "1 to 8 cards"),
+    ],
+)
+def test_bad_questions_name_the_cause(invoke, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        invoke(*arguments)
