@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -184,6 +185,16 @@ def test_every_published_file_opens_whole_and_verified():
         measured, _ = tabulate(result, result.machine)
         assert measured
         assert all(row.check_error <= row.check_limit for row in measured)
+
+
+@pytest.mark.parametrize("path", locations.bundled_results(), ids=lambda path: path.name)
+def test_a_bundled_file_is_a_whole_run_of_known_code_on_whole_cards(path):
+    result = read_result(path)
+    assert result.about["complete"]
+    assert result.failed_cases() == []
+    assert re.fullmatch("[0-9a-f]{40}", result.about["commit"]), "run from an unmodified checkout"
+    assert not result.about["partial_gpu"]
+    assert not result.about["run"]["own_input"]
 
 
 def test_a_run_is_shown_beside_the_same_workloads_only():

@@ -17,7 +17,9 @@ def needs_binaries(arguments: list[str]) -> bool:
         return False
     if arguments[0] == "gate":
         return any(word.partition("=")[0] == "--against" for word in arguments)
-    return arguments[0] in {"run", "eval", "doctor", "scale"}
+    if arguments[0] == "scale":  # With result files it only draws them.
+        return len(arguments) == 1 or arguments[1].startswith("-")
+    return arguments[0] in {"run", "eval", "doctor"}
 
 
 def launch(tree: Tree, arguments: list[str]) -> int:

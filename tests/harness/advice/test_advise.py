@@ -18,9 +18,8 @@ def rate(advice, gpu, count=1):
     return by_name(advice)[count, gpu]["items_per_second"]
 
 
-def test_the_rtx_3090_s_fp64_problem_is_explained(flopwise):
-    process = flopwise("advise", *AVALANCHE, "--gpu", "RTX 3090", "--gpu", "H100 SXM")
-    assert process.returncode == 0, process.stderr
+def test_the_rtx_3090_s_fp64_problem_is_explained(invoke):
+    process = invoke(*AVALANCHE, "--gpu", "RTX 3090", "--gpu", "H100 SXM")
     lines = process.stdout.splitlines()
     assert "FP64 runs at 1/64" in process.stdout
     assert "In FP32 it would be" in process.stdout

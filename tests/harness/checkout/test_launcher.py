@@ -41,7 +41,8 @@ def test_builds_once_and_then_hands_over_in_silence(machine):
 
 def test_report_needs_no_compiler(machine):
     machine.remove("g++", "cmake")
-    assert json.loads(machine.run("report", "a.json").stdout)["binaries"] is None
+    for command in ("report", "compare", "scale"):
+        assert json.loads(machine.run(command, "a.json").stdout)["binaries"] is None
     assert machine.calls("apt-get") == machine.calls("ninja") == []
 
 
