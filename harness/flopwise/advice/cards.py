@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,13 @@ KINDS = ("consumer", "workstation", "data-centre")
 
 _WORD = re.compile(r"\d+gb\b|[a-z]*\d+[a-z]*|[a-z]+")
 # Each of these makes another product of a name: an RTX 4070 Ti is no RTX 4070.
-_OTHER_MODEL = frozenset({"ti", "super", "d", "laptop", "mobile", "nvl", "max", "server", "mig"})
+_OTHER_MODEL = frozenset(
+    {"ti", "super", "d", "laptop", "mobile", "nvl", "max", "server", "mig", "hgx", "dgx"}
+    | {"for", "bridge", "block", "waterblock", "cable", "adapter", "riser", "kit"}
+)
+_COUNT = re.compile(
+    r"^\s*(\d{1,2})(?:\s*[x×*]\s*|\s+)|(?<!\d\.0)\s[x×*] ?(\d{1,2})\s*$", re.IGNORECASE
+)
 _OPTIONAL = frozenset({"rtx", "gtx"})
 _SOCKETS = frozenset({"pcie", "sxm"})
 
@@ -89,10 +95,19 @@ def catalogue() -> Mapping[str, Card]:
     }
 
 
+def split_count(text: str) -> tuple[str, int | None]:
+    """The name and the number in `4x RTX 5090` or `RTX 5090 x4`."""
+    if not (found := _COUNT.search(text)) or re.match("gb", text[found.end() :], re.IGNORECASE):
+        return text, None
+    return text[: found.start()] + text[found.end() :], int(found[1] or found[2])
+
+
+@lru_cache(maxsize=4096)
 def name_words(text: str) -> frozenset[str]:
     """The words of a name, whatever its case, spacing and trade marks."""
     text = re.sub(r"\((r|tm)\)", " ", text.casefold())
     text = re.sub(r"pci[- ]?e(xpress)?\b", "pcie", text)
+    text = re.sub(r"\bl40 s\b", "l40s", text)
     text = re.sub(r"\b(rtx|gtx)(?=\w)", r"\1 ", text)
     text = re.sub(r"(?<=\d)(ti|super|d|sxm\d?|pcie)\b", r" \1", text)
     text = re.sub(r"\b(\d{1,3}) ?g(i?b|o)?\b", r"\1gb", text)
@@ -101,14 +116,15 @@ def name_words(text: str) -> frozenset[str]:
 
 def _could_be(card: Card, typed: frozenset[str]) -> bool:
     own = name_words(card.name)
-    sizes = {word for word in typed if re.fullmatch(r"\d+gb", word)}
+    sizes = [int(word[:-2]) for word in typed if re.fullmatch(r"\d{1,4}gb", word)]
     model = {word for word in own - _OPTIONAL - _SOCKETS if not word.endswith("gb")}
     socket = own & _SOCKETS
     return (
         model <= typed
         and typed & _OTHER_MODEL <= own
         and (not socket or not typed & _SOCKETS or socket <= typed)
-        and sizes <= {f"{card.memory_gb:g}gb"}
+        # The largest cards are sold by what is fitted, of which a little is held back.
+        and all(1 <= size / card.memory_gb < 1.07 for size in sizes)
     )
 
 

@@ -39,17 +39,12 @@ def memory_of(row: Measurement) -> float:
     return row.extras.get("rank_memory_bytes") or row.extras.get("working_set_bytes", 0.0)
 
 
-def fits(row: Measurement, card: Card, needed_bytes: float | None = None) -> bool:
-    """The avalanche always does, since it works in batches when memory is short."""
-    needed = memory_of(row) if needed_bytes is None else needed_bytes
-    return row.kernel == "avalanche" or needed + _CONTEXT_BYTES <= card.memory_bytes
-
-
-def _is_whole_card(row: Measurement) -> bool:
+def _on_whole_cards(row: Measurement) -> bool:
+    """One for each rank, in one machine."""
     return (
         row.backend == "gpu"
-        and row.ranks == 1
-        and row.gpus <= 1
+        and row.ranks == max(row.gpus, 1)
+        and row.extras.get("nodes", 1) == 1
         and not row.partial_gpu
         and "scheduler" not in row.options
     )
@@ -81,9 +76,13 @@ def _typical(rows: Sequence[Measurement]) -> Measurement:
 
 
 class Estimator:
-    def __init__(self, measurements: Sequence[Measurement]) -> None:
+    def __init__(
+        self, measurements: Sequence[Measurement], memories: Mapping[str, float] | None = None
+    ) -> None:
+        """`memories` has the bytes that the measured cards reported, by name."""
+        self._memories = memories or {}
         by_case = defaultdict(list)
-        for row in filter(_is_whole_card, measurements):
+        for row in filter(_on_whole_cards, measurements):
             by_case[row.case].append(row)
         self._rows: dict[str, dict[str, Measurement]] = {}
         self.left_out: list[Measurement] = []
@@ -99,9 +98,29 @@ class Estimator:
         """By card."""
         return self._rows.get(case, {})
 
+    def measured_together(self, name: str, case: str, count: int) -> Measurement | None:
+        """`count` cards dividing the work that one has in `case`, if both were measured."""
+        several = str(replace(CaseName.parse(case), ranks=count))
+        rows = (self.measured(each).get(name) for each in (f"{several}/scaling:strong", several))
+        row = next((row for row in rows if row and row.scaling == "strong"), None)
+        return row if name in self.measured(case) else None
+
+    def memory_bytes(self, name: str) -> float | None:
+        """The datasheet's, unless the measured card was a model with more or less."""
+        card, reported = catalogue().get(name), self._memories.get(name)
+        if card and not (reported and abs(reported / card.memory_bytes - 1) > 0.15):
+            return card.memory_bytes
+        return reported
+
+    def fits(self, name: str, kernel: str, needed_bytes: float) -> bool:
+        """The avalanche always does, since it works in batches when memory is short."""
+        room = self.memory_bytes(name) or math.inf
+        return kernel == "avalanche" or needed_bytes + _CONTEXT_BYTES <= room
+
     def plain_cases(self) -> list[Measurement]:
         """A row for each kernel's case that has no option but its size."""
-        rows = (next(iter(by_card.values())) for by_card in self._rows.values())
+        rows = [next(iter(by_card.values())) for by_card in self._rows.values()]
+        rows = [row for row in rows if row.ranks == 1]
         return [r for r in rows if r.kernel != CEILING_KERNEL and set(r.options) <= {SIZE_OPTION}]
 
     def headline_case(self, kernel: str, precision: str, workload: str = "") -> str | None:
@@ -154,7 +173,7 @@ class Estimator:
                     low=scaled.low,
                     high=scaled.high,
                     source=PROJECTED,
-                    fits_in_memory=fits(row, card),
+                    fits_in_memory=self.fits(card.name, row.kernel, memory_of(row)),
                     row=scaled,
                     basis=other.name,
                     limits=projection.limits,
@@ -177,7 +196,7 @@ class Estimator:
             other
             for by_card in self._rows.values()
             if (other := by_card.get(row.device))
-            and (other.kernel, other.precision) == (row.kernel, row.precision)
+            and (other.kernel, other.precision, other.ranks) == (row.kernel, row.precision, 1)
             and (size := other.options.get(SIZE_OPTION, "")).isdecimal()
             and float(size) >= _FILLING_ELECTRONS
         ]

@@ -9,6 +9,7 @@ from flopwise.advice.estimates import Estimator
 from flopwise.advice.jobs import Job, kernels
 from flopwise.errors import InputError
 from flopwise.results import collection
+from flopwise.strict_json import is_number
 from flopwise_plots.tables import Measurement, Omission
 
 
@@ -57,7 +58,13 @@ def gather(paths: Sequence[Path]) -> Evidence:
     else:
         results = collection.read_default()
     measurements, omissions = collection.tables(results)
-    estimator = Estimator(measurements)
+    memories = {
+        gpu["name"]: gpu["memory_bytes"]
+        for result in reversed(results)
+        for gpu in result.about["gpus"]
+        if is_number(gpu.get("memory_bytes")) and not result.about.get("partial_gpu")
+    }
+    estimator = Estimator(measurements, memories)
     if not kernels(estimator):
         raise InputError("no result file has a run on a whole GPU: name one with --results")
     definitions = {

@@ -18,14 +18,17 @@ _MOST_COMPARISONS = 4
 def findings(ranking: Ranking, measurements: Sequence[Measurement]) -> list[str]:
     able = [offer for offer in ranking.offers if offer.fits_in_memory]
     if not able:
-        if ranking.offers:
-            return ["It fits in the memory of none of these. Try --count, or a smaller size."]
-        return ["No card is left to compare."]
+        among = "the cards that are left" if ranking.left_out else "these cards"
+        advice = f"It fits in the memory of none of {among}. Try --count, or a smaller size."
+        return [advice if ranking.offers else "No card is left to compare."]
     sentences = [*_winners(able, ranking), *_against_the_dearest(able, ranking)]
-    if len(ranking.market.jobs) == 1:
-        job = ranking.market.jobs[0]
-        sentences += [*_against_a_cpu(able, job, measurements), *_fp32_error(job, measurements)]
-    return sentences
+    if len(ranking.market.jobs) > 1:
+        return sentences
+    job = ranking.market.jobs[0]
+    if cpu := _fastest_cpu(job, measurements):
+        wins = cpu.items_per_second > max(offer.items_per_second for offer in able)
+        sentences.insert(0 if wins else len(sentences), _against_a_cpu(able, cpu, wins=wins))
+    return [*sentences, *_fp32_error(job, measurements)]
 
 
 def _source(*offers: Offer) -> str:
@@ -35,6 +38,8 @@ def _source(*offers: Offer) -> str:
 def _winners(able: Sequence[Offer], ranking: Ranking) -> Iterator[str]:
     market = ranking.market
     certain = [offer for offer in able if offer.price] if ranking.budget else []
+    if ranking.budget and not certain:
+        yield "No card with a known price does the job within the budget."
     best, *others = sorted(certain or able, key=lambda offer: -offer.items_per_second)
     close = [offer.name for offer in others if offer.high > best.low][:1]
     write = times if market.reference else format_count
@@ -44,6 +49,10 @@ def _winners(able: Sequence[Offer], ranking: Ranking) -> Iterator[str]:
         f"({best.source}, {write(best.low)} to {write(best.high)})."
         + "".join(f" Its range overlaps that of the {name}." for name in close)
     )
+    busiest = max(certain or able, key=lambda offer: offer.separate_items_per_second)
+    if busiest is not best and busiest.count > 1:
+        rate = speed(busiest.separate_items_per_second, market)
+        yield f"Fastest with a problem for each card: {busiest.name}, at {rate} (projected)."
     cheap = ranking.best_value
     if cheap and cheap.price and sum(offer.price is not None for offer in able) > 1:
         cost = format_money(cheap.price.amount * cheap.count, cheap.price.currency)
@@ -75,10 +84,8 @@ def _fraction(ratio: float) -> str:
     return times(ratio) if ratio >= 0.1 else f"1/{1 / ratio:.0f}"
 
 
-def _against_a_cpu(
-    able: Sequence[Offer], job: Job, measurements: Sequence[Measurement]
-) -> Iterator[str]:
-    """The CPU's rate hardly depends on the size once it is busy, so its nearest size serves."""
+def _fastest_cpu(job: Job, measurements: Sequence[Measurement]) -> Measurement | None:
+    """At the nearest size, since a busy CPU's rate hardly depends on it."""
     problems = {(row.kernel, row.workload, row.precision, *row.options) for row in job.family}
     rows = [
         row
@@ -86,16 +93,21 @@ def _against_a_cpu(
         if (row.backend, row.ranks) == ("cpu", 1)
         and (row.kernel, row.workload, row.precision, *row.options) in problems
     ]
-    if not rows:
-        return
-    cpu = min(rows, key=lambda r: (abs(math.log(size_of(r) / job.size)), -r.items_per_second))
-    slowest = min(able, key=lambda offer: offer.items_per_second)
-    rate = format_rate(cpu.items_per_second, cpu.unit)
-    ratio = _fraction(slowest.items_per_second / cpu.items_per_second)
-    yield (
-        f"{cpu.threads} threads of the {cpu.device} do {rate} (measured, in {cpu.case}). "
-        f"The slowest here, {slowest.name}, has {ratio} that speed ({slowest.source})."
+    return min(
+        rows,
+        key=lambda r: (abs(math.log(size_of(r) / job.size)), -r.items_per_second),
+        default=None,
     )
+
+
+def _against_a_cpu(able: Sequence[Offer], cpu: Measurement, *, wins: bool) -> str:
+    rate = format_rate(cpu.items_per_second, cpu.unit)
+    text = f"{cpu.threads} threads of the {cpu.device} do {rate} (measured, in {cpu.case})."
+    if wins:
+        return f"A CPU beats every card here: {text}"
+    slowest = min(able, key=lambda offer: offer.items_per_second)
+    ratio = _fraction(slowest.items_per_second / cpu.items_per_second)
+    return f"{text} The slowest here, {slowest.name}, has {ratio} that speed ({slowest.source})."
 
 
 def _fp32_error(job: Job, measurements: Sequence[Measurement]) -> Iterator[str]:

@@ -13,7 +13,9 @@ from flopwise_plots.tables import Measurement
 PRECISIONS = ("fp32", "fp64")
 MAX_JOBS = 32
 
-_SIZE = re.compile(r"(\d{1,3}(?:[,_ ]\d{3})+|-?\d+(?:\.\d+)?(?:e\+?\d{1,2})?) ?([km]?)(?:\^3|³)?")
+_SIZE = re.compile(
+    r"(\d{1,3}(?:[,_ ]\d{3})+|-?\d{1,30}(?:\.\d+)?(?:e\+?\d{1,2})?) ?([km]?)(\^3|³)?"
+)
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6}
 _PME_SHAPES = ("jac", "factorix", "cellulose", "stmv")
 # What a size counts, and the most that the kernel takes.
@@ -76,7 +78,10 @@ def with_details(wish: Wish, details: Sequence[str]) -> Wish:
         if detail.casefold() in PRECISIONS:
             wish = replace(wish, precision=detail.casefold())
         elif found := _SIZE.fullmatch(detail.casefold()):
-            size = float(re.sub("[,_ ]", "", found[1])) * _MULTIPLES[found[2]]
+            size = min(float(re.sub("[,_ ]", "", found[1])) * _MULTIPLES[found[2]], 1e18)
+            size **= 3 if found[3] and wish.kernel.casefold() != "halo" else 1
+            if re.fullmatch(r"\d+\.\d{3}", detail):
+                raise InputError(f"write the size {detail!r} without its dot")
             if not 1 <= size < 1e18 or abs(size - round(size)) > 1e-6:
                 raise InputError(f"a size is a whole number from 1 up, and {detail!r} is not")
             wish = replace(wish, size=round(size))

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 _CODES = (
-    "USD EUR GBP CHF JPY CNY INR KRW CAD AUD NZD SGD HKD TWD BRL MXN SEK NOK DKK PLN CZK HUF ZAR"
+    "USD EUR GBP CHF JPY CNY INR KRW CAD AUD NZD SGD HKD TWD BRL MXN SEK NOK DKK PLN CZK HUF ZAR "
+    "ILS TRY RUB UAH RON BGN ISK AED SAR THB MYR IDR VND PHP ARS CLP COP EGP NGN PKR"
 )
 _CURRENCIES = {code.casefold(): code for code in _CODES.split()} | {
     "us$": "USD", "$us": "USD", "ca$": "CAD", "c$": "CAD", "au$": "AUD", "a$": "AUD", "nz$": "NZD",
     "s$": "SGD", "hk$": "HKD", "nt$": "TWD", "r$": "BRL", "€": "EUR", "euro": "EUR", "euros": "EUR",
     "£": "GBP", "₹": "INR", "₩": "KRW", "zł": "PLN", "kč": "CZK", "fr.": "CHF", "rmb": "CNY",
+    "₽": "RUB", "руб.": "RUB", "₪": "ILS", "₺": "TRY", "ft": "HUF", "円": "JPY", "元": "CNY",
     # Several countries use each of these.
     "$": "$", "¥": "¥", "kr": "kr", "kr.": "kr",
 }  # fmt: skip
@@ -37,8 +39,9 @@ class Written:
 
 
 def _plain(text: str) -> str:
-    # Windows-1252's euro sign and apostrophe, where the file was read as Latin-1.
-    text = text.replace("\x80", "€").replace("\x92", "'").replace("’", "'")
+    # Windows' own encodings, which were read as Latin-1.
+    for seen, meant in {"\x80": "€", "\x92": "'", "’": "'", "z³": "zł", "Kè": "Kč"}.items():
+        text = text.replace(seen, meant)
     return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
@@ -49,6 +52,10 @@ def one_currency(names: Iterable[str]) -> str:
     if len(found) > 1:
         raise ValueError(f"it mixes {' and '.join(sorted(found))}")
     return found.pop() if found else ""
+
+
+def names_currency(text: str) -> bool:
+    return bool(_CURRENCY.search(_plain(text)))
 
 
 def currency_in(text: str) -> str:

@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flopwise.advice.cards import Card, catalogue
-from flopwise.advice.estimates import MEASURED, PROJECTED, Estimate, Estimator, memory_of
+from flopwise.advice.estimates import MEASURED, PROJECTED, Estimate, Estimator
 from flopwise.advice.jobs import Job
 from flopwise.advice.prices import Price
-from flopwise.advice.several import Together, together
+from flopwise.advice.several import Together, as_measured, together
 from flopwise.advice.sizes import estimate_job
 from flopwise.errors import InputError
 from flopwise.scaling.model import TooManyRanksError
@@ -32,6 +32,7 @@ class Offer:
     fits_in_memory: bool
     memory_bytes: float
     """What the largest job needs on each card."""
+    capacity_bytes: float | None
     separate_items_per_second: float
     """With a problem of its own on each card. 0 where one does not fit there."""
     communication_share: float
@@ -99,26 +100,28 @@ class Market:
         parts = [
             self._part(job, one, gpu, count) for job, one in zip(self.jobs, singles, strict=True)
         ]
-        fitting = all(part.fits_in_memory for part in parts)
+        fitting = all(
+            part.measured or self.estimator.fits(gpu, job.wish.kernel, part.memory_bytes)
+            for job, part in zip(self.jobs, parts, strict=True)
+        )
         alone = all(one.fits_in_memory for one in singles)
         limits: dict[str, float] = {}
         for one, share in zip(singles, self._time_shares(singles), strict=True):
             for name, part in one.limits.items():
                 limits[name] = limits.get(name, 0) + share * part
         talking = zip(parts, self._time_shares(parts), strict=True)
-        measured = count == 1 and all(one.source == MEASURED for one in singles)
+        one_card = self._rate([one.items_per_second for one in singles])
         return Offer(
             gpu=gpu,
             count=count,
             items_per_second=fitting * self._rate([part.items_per_second for part in parts]),
             low=fitting * self._rate([part.low for part in parts]),
             high=fitting * self._rate([part.high for part in parts]),
-            source=MEASURED if measured else PROJECTED,
+            source=MEASURED if all(part.measured for part in parts) else PROJECTED,
             fits_in_memory=fitting,
             memory_bytes=max(part.memory_bytes for part in parts),
-            separate_items_per_second=alone
-            * count
-            * self._rate([o.items_per_second for o in singles]),
+            capacity_bytes=self.estimator.memory_bytes(gpu),
+            separate_items_per_second=count * one_card if alone else 0.0,
             communication_share=sum(part.communication_share * share for part, share in talking),
             limits=limits,
             singles=singles,
@@ -135,14 +138,9 @@ class Market:
 
     def _part(self, job: Job, one: Estimate, gpu: str, count: int) -> Together:
         if count == 1:
-            return Together(
-                items_per_second=one.items_per_second,
-                low=one.low,
-                high=one.high,
-                communication_share=0.0,
-                memory_bytes=memory_of(one.row),
-                fits_in_memory=one.fits_in_memory,
-            )
+            return replace(as_measured(one.row), measured=one.source == MEASURED)
+        if job.case and (row := self.estimator.measured_together(gpu, job.case, count)):
+            return as_measured(row)
         if gpu not in catalogue():
             raise NoOfferError("the catalogue does not know its links")
         sizes = (self.estimator.estimate(gpu, row.case) for row in job.family)

@@ -64,7 +64,7 @@ def _card(offer: Offer, ranking: Ranking) -> dict[str, Any]:
         "limit": main_limit(offer) or None,
         "fits_in_memory": offer.fits_in_memory,
         "needed_bytes": offer.memory_bytes,
-        "memory_gb": card.memory_gb if card else None,
+        "memory_gb": round(offer.capacity_bytes / 2**30) if offer.capacity_bytes else None,
         "price": offer.price.amount if offer.price else None,
         "price_source": offer.price.source if offer.price else None,
         "items_per_second_per_price": offer.value,

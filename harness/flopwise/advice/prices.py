@@ -54,6 +54,8 @@ def price_list(path: Path | None) -> dict[str, Price]:
             if quoted.get(name, quote.amount) != quote.amount:
                 terminal.note(f"{path}, line {quote.line}: {name} again. Its lowest price counts.")
             quoted[name] = min(quote.amount, quoted.get(name, quote.amount))
+    read = (f"{name} {money.format_money(amount, currency)}" for name, amount in quoted.items())
+    terminal.note(f"Quotes: {'; '.join(filter(str.isprintable, read))}.")
     return prices | {name: Price(amount, currency, "quote") for name, amount in quoted.items()}
 
 

@@ -18,6 +18,7 @@ _WARP = 32
 _CYCLES_PER_LONE_INSTRUCTION = 4
 # Limits combine as this norm, by which two that are equal take 19% longer than either.
 _NORM = 4
+_BOUND_SHARE = 0.85
 # Below this a card cannot hold its boost clock with all its SMs busy.
 _LEAST_WATTS_PER_SM_GHZ = 1.15
 
@@ -101,7 +102,9 @@ def _stage(
     here = least_seconds(work, basis.card, basis.memory_share)
     counted = _norm(time for name, time in here.items() if name != "instructions")
     unexplained = max(measured**_NORM - counted**_NORM, 0) ** (1 / _NORM)
-    here["instructions"] = max(here["instructions"], unexplained)
+    # Near the bandwidth, what is left over is the memory's too, and the root would inflate it.
+    if here["memory"] < _BOUND_SHARE * measured:
+        here["instructions"] = max(here["instructions"], unexplained)
 
     there = least_seconds(work, card, basis.memory_share * luck.memory)
     slower = basis.card.cycles_per_second / card.cycles_per_second

@@ -1,17 +1,14 @@
 """Which offers are compared, in what order, and at what price an unpriced card breaks even."""
 
 import contextlib
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from flopwise.advice.cards import matching_cards, name_words
+from flopwise.advice.cards import matching_cards, name_words, split_count
 from flopwise.advice.offers import Market, NoOfferError, Offer
 from flopwise.advice.several import MAX_COUNT
 from flopwise.errors import InputError
 from flopwise.machine.catalogue import catalogue_name
-
-_COUNTED = re.compile(r"\s*(\d{1,6})\s*[x×]\s*(.+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +22,7 @@ class Ranking:
     left_out: Sequence[tuple[str, str]]
     """Each with its reason."""
     best_value: Offer | None
-    """Among the offers, or in the whole catalogue where none of them has a price."""
+    """Among the offers and their cards alone, or in the whole catalogue where none of them has a price."""
 
     def break_even(self, offer: Offer) -> tuple[float, float, float] | None:
         """The price of a card at which it does as much for the money as `best_value`, and the
@@ -49,8 +46,7 @@ def _check_count(count: int) -> None:
 
 
 def _chosen(text: str, market: Market) -> tuple[list[str], int | None]:
-    counted = _COUNTED.fullmatch(text)
-    name, count = (counted[2], int(counted[1])) if counted else (text, None)
+    name, count = split_count(text)
     if count is not None:
         _check_count(count)
     found = [card.name for card in matching_cards(name)] or [
@@ -95,19 +91,21 @@ def rank(
         except NoOfferError as error:
             left_out.append((gpu if n == 1 else f"{n} × {gpu}", str(error)))
     offers.sort(key=lambda o: (-(o.value or 0) * by_value, -o.items_per_second, o.cost or 0))
+    # Four cards that lose to one of themselves are no yardstick.
+    alone = _singles(market, {offer.gpu for offer in offers})
     return Ranking(
         market=market,
         offers=offers,
         named=bool(gpus),
         budget=budget,
         left_out=left_out,
-        best_value=_best_value(offers) or _best_value(_priced_singles(market)),
+        best_value=_best_value([*offers, *alone]) or _best_value(_singles(market, market.prices)),
     )
 
 
-def _priced_singles(market: Market) -> list[Offer]:
+def _singles(market: Market, gpus: Iterable[str]) -> list[Offer]:
     offers = []
-    for gpu in market.prices:
+    for gpu in sorted(gpus):
         with contextlib.suppress(NoOfferError):
             offers.append(market.offer(gpu))
     return offers

@@ -10,6 +10,7 @@ from flopwise.advice.offers import Market, NoOfferError, Offer
 from flopwise.advice.ranking import Ranking
 from flopwise.advice.several import link_of
 from flopwise.errors import InputError
+from flopwise.scaling.links import STAGED_BYTES_PER_SECOND
 from flopwise.terminal import format_rate
 
 _SLOW_FP64 = 1 / 8
@@ -28,7 +29,8 @@ def times(ratio: float) -> str:
 
 
 def gigabytes(size: float) -> str:
-    return f"{size / 2**30:.3g} GB" if 0.01 <= size / 2**30 < 999.5 else f"{size / 2**30:,.2f} GB"
+    amount = size / 2**30
+    return f"{amount:,.0f} GB" if amount >= 100 else f"{max(amount, 0.01):.3g} GB"
 
 
 def rounded_money(amount: float, currency: str) -> str:
@@ -81,9 +83,11 @@ def reasons(offer: Offer, ranking: Ranking) -> list[str]:
 
 
 def _source(offer: Offer) -> Iterator[str]:
-    if offer.source != MEASURED:
-        bases = sorted({one.basis or offer.gpu for one in offer.singles})
+    if bases := sorted({one.basis for one in offer.singles} - {""}):
         yield f"Not measured: projected from the {' and the '.join(bases)}."
+    elif offer.source != MEASURED:
+        alone = all(one.source == MEASURED for one in offer.singles)
+        yield f"Projected from this card's measurements {'alone' if alone else 'at other sizes'}."
     if offer.card and float(offer.card.compute_capability) < _OLDEST_SUPPORTED:
         yield "It is too old to run flopwise itself, and CUDA 13 has dropped it."
 
@@ -103,6 +107,8 @@ def _limit(offer: Offer, market: Market) -> Iterator[str]:
     else:
         if wants_fp64:
             yield f"{rate}, which is not the main limit here."
+        if main_limit(offer) == "communication":
+            return
         bandwidth = card.memory_bytes_per_second / 1e9
         yield {
             "memory": f"Its memory sets the pace, at {bandwidth:,.0f} GB/s.",
@@ -124,18 +130,21 @@ def _links(offer: Offer, market: Market) -> Iterator[str]:
     if offer.count == 1 or not offer.card:
         return
     name, link = link_of(offer.card, offer.count)
-    lack = ", since this card cannot copy to a peer" if link.staged else ""
     share = offer.communication_share
-    if offer.fits_in_memory:
-        cost = (
-            f"That takes {share:.0%} of the time" if share >= 0.005 else "That costs nothing here"
-        )
-        yield f"The cards talk over {name}{lack}. {cost}."
+    if offer.fits_in_memory and offer.source != MEASURED:
+        lack = ", since this card cannot copy to a peer" if link.staged else ""
+        cost = f"takes {share:.0%} of the time" if share >= 0.005 else "costs nothing here"
+        yield f"The cards talk over {name}{lack}. That {cost}."
+        if link.staged and main_limit(offer) == "communication":
+            yield (
+                f"The limit is MPI's copy in the host: {STAGED_BYTES_PER_SECOND / 1e9:g} GB/s, as "
+                "measured on one server. A faster host, or NCCL, may do better."
+            )
     if separate := offer.separate_items_per_second:
         gain = offer.items_per_second / separate * offer.count
         yield (
             f"On one problem they are {times(gain)} as fast as one card. "
-            f"With a problem each they reach {speed(separate, market)}."
+            f"With a problem each they reach {speed(separate, market)} (projected)."
         )
 
 
@@ -146,10 +155,10 @@ def _is_avalanche(one: Estimate) -> bool:
 def _memory(offer: Offer) -> Iterator[str]:
     if all(map(_is_avalanche, offer.singles)):
         yield "It fits in memory, since the avalanche works in batches when memory is short."
-    elif offer.card:
+    elif offer.capacity_bytes:
         verdict = "fits" if offer.fits_in_memory else "does not fit"
         whose = "the card's" if offer.count == 1 else "each card's"
-        needs = f"{gigabytes(offer.memory_bytes)} of {whose} {offer.card.memory_gb:g} GB"
+        needs = f"{gigabytes(offer.memory_bytes)} of {whose} {offer.capacity_bytes / 2**30:.0f} GB"
         yield f"It {verdict} in memory: it needs {needs}."
 
 

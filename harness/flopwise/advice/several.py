@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from flopwise.advice.cards import Card
-from flopwise.advice.estimates import Estimate, fits
+from flopwise.advice.estimates import Estimate, memory_of
 from flopwise.advice.work import items_of
 from flopwise.scaling.model import Link, predict
 from flopwise_plots.tables import Measurement
@@ -24,7 +24,19 @@ class Together:
     communication_share: float
     memory_bytes: float
     """On the fullest card."""
-    fits_in_memory: bool
+    measured: bool = False
+
+
+def as_measured(row: Measurement) -> Together:
+    talking = row.stages.get("communication", 0) / (sum(row.stages.values()) or 1)
+    return Together(
+        items_per_second=row.items_per_second,
+        low=row.low,
+        high=row.high,
+        communication_share=talking,
+        memory_bytes=memory_of(row),
+        measured=True,
+    )
 
 
 def link_of(card: Card, count: int) -> tuple[str, Link]:
@@ -57,5 +69,4 @@ def together(
         high=rate * spread(one.high / one.items_per_second, step.seconds / step.fastest_seconds),
         communication_share=step.communication_share,
         memory_bytes=step.memory_bytes,
-        fits_in_memory=fits(one.row, card, step.memory_bytes),
     )

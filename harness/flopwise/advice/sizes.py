@@ -1,15 +1,20 @@
 """One card's speed in a job, whose size may lie between or beyond the measured cases."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from flopwise.advice.cards import catalogue
-from flopwise.advice.estimates import PROJECTED, SIZE_OPTION, Estimate, Estimator, fits
+from flopwise.advice.estimates import PROJECTED, SIZE_OPTION, Estimate, Estimator, memory_of
 from flopwise.advice.jobs import Job, size_of
 from flopwise.advice.work import items_of
 
 # PME takes 8 to 14% longer for each atom at ten times the size, and caches make steps.
 _SLOWER, _FASTER = 0.8, 1.1
 _GROWING = ("atoms", "working_set_bytes", "rank_memory_bytes", "rank_grid_bytes")
+_FIXED_LIMITS = ("launches", "latency")
+# Of the smallest case's time, the share that stays however small the job: likely, most and least.
+_FLOORS = (0.6, 1.0, 0.3)
+_LONGEST_FLOOR_SECONDS = 80e-6  # The smallest PME case on an H100. More is work, and not launches.
 
 
 def estimate_job(job: Job, gpu: str, estimator: Estimator) -> Estimate | None:
@@ -17,44 +22,66 @@ def estimate_job(job: Job, gpu: str, estimator: Estimator) -> Estimate | None:
     known = [estimate for estimate in found if estimate]
     if len(known) < len(found):
         return None
-    return known[0] if job.case else _resized(job, gpu, known)
+    if job.case:
+        return known[0]
+    resized = _resized(job, known)
+    fits = estimator.fits(gpu, job.wish.kernel, memory_of(resized.row))
+    return replace(resized, fits_in_memory=fits)
 
 
-def _resized(job: Job, gpu: str, known: list[Estimate]) -> Estimate:
-    power = 3 if job.wish.kernel == "halo" else 1
-    amount, amounts = job.size**power, [size_of(row) ** power for row in job.rows]
-    nearest, growth = known[-1], amount / amounts[-1]
+def _weights(
+    amount: float, amounts: Sequence[float], known: Sequence[Estimate]
+) -> list[list[float]]:
+    """How much of each known time makes the likely, the slowest and the fastest time."""
     if len(known) == 2:
         share = (amount - amounts[0]) / (amounts[1] - amounts[0])
-        weights = [1 - share, share]
-    else:
-        # Below the smallest case, launches and latency keep the time from falling.
-        weights = [max(growth, 1)]
+        return [[1 - share, share]] * 3
+    growth = amount / amounts[0]
+    fixed = sum(known[0].limits.get(name, 0) for name in _FIXED_LIMITS)
+    idle = min(_LONGEST_FLOOR_SECONDS / known[0].row.seconds, 1) if growth < 1 else 0
+    shares = [max(fixed, floor * idle) for floor in _FLOORS]
+    return [[share + (1 - share) * growth] for share in shares]
 
-    def seconds(field: str) -> float:
-        times = (items_of(each.row) / float(getattr(each, field)) for each in known)
-        return sum(weight * time for weight, time in zip(weights, times, strict=True))
 
-    items, row = items_of(nearest.row) * growth, nearest.row
-    fastest = seconds("high") * (min(growth, 1) if len(known) == 1 else 1)
+def _limits(
+    known: Sequence[Estimate], weights: Sequence[float], growth: float
+) -> Mapping[str, float]:
+    times: dict[str, float] = defaultdict(float)
+    for each, weight in zip(known, weights, strict=True):
+        for name, share in each.limits.items():
+            factor = weight if len(known) == 2 else 1 if name in _FIXED_LIMITS else growth
+            times[name] += factor * share * each.row.seconds
+    if times and growth < 1 and len(known) == 1:
+        times["launches"] += max(weights[0] * known[0].row.seconds - sum(times.values()), 0)
+    return {name: time / sum(times.values()) for name, time in times.items()}
+
+
+def _resized(job: Job, known: Sequence[Estimate]) -> Estimate:
+    power = 3 if job.wish.kernel == "halo" else 1
+    amount, amounts = job.size**power, [size_of(row) ** power for row in job.rows]
+    row, growth = known[-1].row, amount / amounts[-1]
+    items, weights = items_of(row) * growth, _weights(amount, amounts, known)
+    rates = zip(*((each.items_per_second, each.low, each.high) for each in known), strict=True)
+    seconds, slowest, fastest = (
+        sum(w * items_of(each.row) / rate for w, each, rate in zip(ws, known, some, strict=True))
+        for ws, some in zip(weights, rates, strict=True)
+    )
     row = replace(
         row,
         workload=str(job.size) if row.kernel == "halo" else row.workload,
         options={SIZE_OPTION: str(job.size)} if row.options else {},
-        seconds=seconds("items_per_second"),
-        items_per_second=items / seconds("items_per_second"),
-        low=items / seconds("low") * _SLOWER,
+        seconds=seconds,
+        items_per_second=items / seconds,
+        low=items / slowest * _SLOWER,
         high=items / fastest * _FASTER,
         extras={name: x * (growth if name in _GROWING else 1) for name, x in row.extras.items()},
     )
-    card = catalogue().get(gpu)
     return replace(
-        known[weights.index(max(weights))],
+        known[-1],
         items_per_second=row.items_per_second,
         low=row.low,
         high=row.high,
         source=PROJECTED,
-        fits_in_memory=fits(row, card) if card else True,
         row=row,
-        basis=nearest.basis or gpu,
+        limits=_limits(known, weights[0], growth),
     )

@@ -134,7 +134,9 @@ def stage_work(row: Measurement) -> dict[str, Work]:
     except (KeyError, ValueError, ZeroDivisionError):
         return {}
     numbers = (number for work in stages.values() for number in vars(work).values())
-    return stages if all(0 <= number < 1e40 for number in numbers) else {}
+    busy = all(work.instructions + work.bytes > 0 for work in stages.values())
+    counted = any(work.instructions for work in stages.values()) or row.kernel not in _KERNELS
+    return stages if busy and counted and all(0 <= number < 1e40 for number in numbers) else {}
 
 
 def roofline_counts(row: Measurement) -> tuple[float, float] | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 # What the transports cost in software, one way, between two ranks on one H100 under MPS.
 _IPC_SECONDS, _CUDA_AWARE_MPI_SECONDS, _STAGED_SECONDS = 7.8e-6, 34e-6, 25e-6
 # Staged data crosses MPI's shared memory within a node, and the card's PCIe link in any case.
-_SHARED_MEMORY_BYTES_PER_SECOND, _HOST_LINK_BYTES_PER_SECOND = 4.5e9, 44e9
+STAGED_BYTES_PER_SECOND, _HOST_LINK_BYTES_PER_SECOND = 4.5e9, 44e9
 _FURTHER_MESSAGE_SECONDS = 0.5e-6
 
 
@@ -85,7 +85,7 @@ class Wires:
         if self.on_gpu and not link.measured:
             if link.staged:
                 latency += _STAGED_SECONDS
-                host = _SHARED_MEMORY_BYTES_PER_SECOND if near else _HOST_LINK_BYTES_PER_SECOND
+                host = STAGED_BYTES_PER_SECOND if near else _HOST_LINK_BYTES_PER_SECOND
                 rate = min(rate, host * self.host_factor)
             else:
                 latency += _IPC_SECONDS if near else _CUDA_AWARE_MPI_SECONDS

@@ -49,16 +49,17 @@ def advise(invoke):
 def made_up_result(tmp_path):
     """Writes the H100's file as if another card had run it, `slower` times as slowly."""
 
-    def write(gpu, slower=1.0, *, part="", sms=132, workloads=None, row=None):
+    def write(gpu, slower=1.0, *, part="", sms=132, gb=24, cards=1, workloads=None, row=None):
         document = json.loads(H100_FILE.read_text())
         about = document["context"]["flopwise"]
-        about["gpus"][0] |= {"name": gpu, "sms": sms}
+        about["gpus"][0] |= {"name": gpu, "sms": sms, "memory_bytes": gb * 2**30}
         about["partial_gpu"] = part
         for workload in about["workloads"].values():
             workload.update(workloads or {})
         document["benchmarks"] = [r for r in document["benchmarks"] if "gpu_name" in r]
         for each in document["benchmarks"]:
             each |= {"gpu_name": gpu, **(row or {})}
+            each["gpus"] = cards if "/ranks:2" in each["name"] else 1
             for field in each:
                 if field == "real_time" or field.startswith("stage_"):
                     each[field] *= slower

@@ -85,9 +85,56 @@ def test_links_decide_what_four_cards_gain(advise):
     assert by_name(pme)[4, "H100 SXM"]["source"] == "projected"
 
 
-def test_a_count_in_a_name_is_for_that_card_alone(advise):
-    advice = advise(*STMV, "--gpu", "4x GeForce RTX 5090", "--gpu", "H100 SXM")
+@pytest.mark.parametrize("four", ["4x GeForce RTX 5090", "4 RTX 5090", "4×5090", "5090 x4"])
+def test_a_count_in_a_name_is_for_that_card_alone(advise, four):
+    advice = advise(*STMV, "--gpu", four, "--gpu", "H100 SXM")
     assert set(by_name(advice)) == {(4, "RTX 5090"), (1, "H100 SXM")}
+    assert advice["break_even_with"] == "RTX 5090"
+
+
+def test_slow_fp64_stays_the_limit_below_the_smallest_case(advise):
+    assert advise("--kernel", "pme", "--size", 5000, "--gpu", 4090)["cards"][0]["limit"] == "fp64"
+
+
+@pytest.mark.parametrize(("cards", "source"), [(2, "measured"), (1, "projected")])
+def test_two_ranks_count_as_two_cards_only_if_they_had_two(advise, made_up_result, cards, source):
+    path = made_up_result("RTX 5090", cards=cards)
+    assert advise(*STMV, "--results", path, "--gpu", "2x 5090")["cards"][0]["source"] == source
+
+
+@pytest.mark.parametrize("gpu", ["V100 SXM2", "RTX 4070 Ti"])
+def test_a_measured_card_has_the_memory_that_it_reported(advise, made_up_result, gpu):
+    chosen = ("--results", made_up_result(gpu, gb=16), "--gpu", gpu)
+    (card,) = advise(*FP32_HALO, "--size", 1200, *chosen)["cards"]
+    assert (card["memory_gb"], card["fits_in_memory"]) == (16, False)
+
+
+def test_more_electrons_fill_a_card_that_was_measured_half_idle(advise):
+    reid = advise(*AVALANCHE, "--workload", "reid", "--size", "1M", "--gpu", "H100 SXM")
+    gap = advise(*AVALANCHE, "--workload", "gap", "--gpu", "H100 SXM")
+    assert 0.7 < rate(reid, "H100 SXM") / rate(gap, "H100 SXM") < 1.1
+
+
+@pytest.mark.parametrize(("size", "limit"), [(1, "launches"), (400, "memory"), (1000, "memory")])
+def test_the_limit_follows_the_size(advise, size, limit):
+    (card,) = advise(*FP32_HALO, "--size", size, "--gpu", "RTX 4090")["cards"]
+    assert card["limit"] == limit
+    assert card["high"] < 4 * card["items_per_second"]
+
+
+def test_a_cpu_that_wins_is_named_first(advise):
+    assert advise(*AVALANCHE, "--size", 100)["findings"][0].startswith("A CPU beats every card")
+
+
+def test_a_budget_that_buys_nothing_is_said_to(advise):
+    assert advise("--budget", 100)["findings"][0].startswith("No card with a known price")
+
+
+def test_a_row_that_counts_no_work_is_not_projected_from(advise, made_up_result):
+    path = made_up_result("RTX 4090", row={"trials_per_collision": 0})
+    assert (
+        "H100 SXM" in advise(*AVALANCHE, "--results", path, "--gpu", 4080)["cards"][0]["reasons"][0]
+    )
 
 
 def test_a_grid_that_fits_only_when_it_is_divided(advise):
@@ -160,6 +207,7 @@ def test_a_measured_card_that_the_catalogue_lacks(invoke, made_up_result):
         (("--kernel", "pme", "--size", "-5"), "whole number from 1 up"),
         (("--kernel", "pme", "--size", "1e9"), "the limit is 100,000,000"),
         (("--kernel", "pme", "--size", "1M", "--workload", "jac"), "already fixes the size"),
+        (("--kernel", "pme", "--size", "1.000"), "without its dot"),
         (("--size", "1M"), "need --kernel"),
         (("--mix", "pme=0"), "not a positive number"),
         (("--mix", "pme=nan"), "not a positive number"),

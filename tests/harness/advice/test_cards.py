@@ -47,6 +47,8 @@ def test_each_card_is_found_by_its_own_name_in_any_case():
         ("RTX 6000 Ada Generation", "RTX 6000 Ada"),
         ("RTX PRO 6000 Blackwell Workstation Edition", "RTX PRO 6000"),
         ("L40S", "L40S"),
+        ("L40 S", "L40S"),
+        ("B200 192GB", "B200"),
     ],
 )
 def test_names_as_people_write_them(typed, name):
@@ -64,6 +66,7 @@ def test_names_as_people_write_them(typed, name):
         "RTX 3080 12GB",
         "H100 NVL",
         "GH200",
+        "NVLink bridge for RTX A6000",
         "RTX PRO 6000 Max-Q",
         "Quadro RTX 6000",
         "",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from flopwise.advice import money
 from flopwise.advice.prices import Price, parse_budget, price_list
-from flopwise.advice.quotes import MAX_BYTES
+from flopwise.advice.sheet import MAX_BYTES
 from flopwise.errors import InputError
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -41,6 +41,10 @@ def test_only_published_prices_are_known():
         ("GPU\tCost\nRTX 4090\tCHF 1'849.50\nH100 SXM\tCHF 27’500\n", "CHF"),
         ("GPU;Price;Currency\nRTX 4090;1849,5;GBP\nH100 SXM;2,75E+04;GBP\n", "GBP"),
         ("GPU,Price\nRTX 4090,1849.500\nH100 SXM,27500.000\n", "USD"),
+        ("#,Card,Units,Rate,Amount\n1,RTX 4090,4,1849.5,7398\n2,H100 SXM,1,27500,27500", "USD"),
+        ("Card,Quote no.,EUR\nRTX 4090,20451,1849.5\nH100 SXM,20452,27500", "EUR"),
+        ("Prices in EUR;\nCard;Price\nConsumer;cards\nRTX 4090;1849,5\nH100 SXM;27500", "EUR"),
+        ("Card;Price (TRY)\nRTX 4090;1849,5\nH100 SXM;27500\nB200; $-   ", "TRY"),
         ("GPU,Price (CAD)\nRTX 4090,$1849.50\nH100 SXM,$27500\n", "CAD"),
         (
             "Quotes for 2026;;;;\n;;;;\nShop;Model;Qty;Unit price;Total price\n"
@@ -89,6 +93,12 @@ def test_a_row_that_is_no_known_card_is_never_dropped_silently(quoted, capsys):
         ("RTX 4090,$1,849\n", "could be in column 2 and column 3"),
         ("GPU;Net price;Gross price\nRTX 4090;1000;1190\n", "'Net price' and 'Gross price'"),
         ("GPU;Price\nRTX 4090;1849 €\nRTX 5090;$2500\n", r"line 3: .*mixes \$ and EUR"),
+        ("Card,Price,Notes\nH100 SXM,$27,500\n", "line 2: .*reads as 27"),
+        ("Card,Qty,Total price\nRTX 5090,4,9996\n", "line 2: .*may be for several cards"),
+        ("Card,Price\n4x RTX 5090,9996\n", "line 2: .*may be for several cards"),
+        ("Card;Prix (k€)\nH100 SXM;275\n", "in thousands"),
+        ("Card,Price per month\nH100 SXM,1800\n", "is a rent"),
+        ("Card,Price,Currency\nRTX 4090,8900,KES\nRTX 5090,2500,USD\n", "mixes KES and USD"),
         ("GPU;Price\nRTX 4090;-1849\n", "line 2: .*not an amount"),
         ("GPU;Price\nRTX 4090;0\n", "line 2: .*reads as 0"),
         ("GPU;Price\nRTX 4090;1.84.9\n", "line 2: .*make no number"),
@@ -109,7 +119,7 @@ def test_bad_quotes_name_the_cause(quoted, contents, cause):
 
 @SEEDED
 @given(
-    cents=st.integers(1000, 10**10),
+    cents=st.integers(100, 10**10),
     marks=st.sampled_from([",.", ".,", " ,", "'.", "\u00a0,"]),
     grouped=st.booleans(),
     form=st.sampled_from(["{}", "${}", "{} €", "EUR {}", "£ {}"]),
@@ -123,7 +133,7 @@ def test_an_amount_reads_back_in_any_convention(cents, marks, grouped, form):
 @given(st.lists(st.sampled_from([*',;\t\n"$€.19 -#e', "RTX 4090", "H100", "price", "599"])))
 def test_any_text_gives_sound_prices_or_a_plain_error(quoted, pieces):
     with contextlib.suppress(InputError):
-        assert all(amount >= 10 for amount, _ in quoted("".join(pieces)).values())
+        assert all(amount >= 50 for amount, _ in quoted("".join(pieces)).values())
 
 
 @pytest.mark.parametrize("text", ["8000", "$8,000", "8k", "8 000 USD", "8e3"])
