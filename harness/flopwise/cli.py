@@ -8,6 +8,7 @@ import typer
 
 from flopwise.commands import (
     advise,
+    compare,
     doctor,
     eval_avalanche,
     eval_pme,
@@ -38,6 +39,7 @@ physics.command("gem")(eval_avalanche.eval_gem)
 app.command("run")(run.run)
 app.command("gate")(gate.gate)
 app.command("history")(history.history)
+app.command("compare")(compare.compare)
 app.command("report")(report.report)
 app.command("advise")(advise.advise)
 app.command("scale")(scale.scale)

@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from flopwise_plots.tables import Measurement, Omission
+from flopwise_plots.tables import Background, Measurement, Omission
 
-__all__ = ["Measurement", "Omission", "write_report"]
+__all__ = ["Background", "Measurement", "Omission", "write_report"]
 
 
 def write_report(
-    measurements: Iterable[Measurement], skipped: Iterable[Omission], out_dir: Path
+    measurements: Iterable[Measurement],
+    skipped: Iterable[Omission],
+    out_dir: Path,
+    background: Background | None = None,
 ) -> Path:
     """Write `out_dir/index.html` with its figures and their tables, and return the page's path.
 
@@ -18,4 +21,4 @@ def write_report(
     # matplotlib is slow to import, and most commands draw nothing.
     from flopwise_plots.report import write
 
-    return write(list(measurements), list(skipped), Path(out_dir))
+    return write(list(measurements), list(skipped), Path(out_dir), background or Background())

@@ -11,8 +11,8 @@ from matplotlib.collections import LineCollection
 from flopwise_plots.canvas import COLOURS, GREY, INK, look
 from flopwise_plots.charts import Chart, PaintedChart, Panel
 from flopwise_plots.labels import Labels, device_of
+from flopwise_plots.selection import count_of, grouped
 from flopwise_plots.tables import Measurement
-from flopwise_plots.views import count_of, grouped
 
 _MOST_WORKLOADS = 6
 _PITCH_UM = 140

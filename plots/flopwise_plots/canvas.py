@@ -7,19 +7,23 @@ everything several times over, and the report follows every run, so it has to be
 import contextlib
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.textpath import text_to_path
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path as Outline
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 
 from flopwise_plots.charts import Chart, Panel
+from flopwise_plots.lettering import Label, Lettering, width_inches
 from flopwise_plots.text import one_line
 
 # Okabe and Ito's palette, which holds up under the common kinds of colour blindness.
@@ -31,7 +35,8 @@ HEADING = 0.5
 PANEL_TITLE = 0.4
 FOOTNOTE = 0.17
 
-_PNG_DPI = 120
+_PNG_DPI, _POSTER_DPI, _PAGE_HEIGHT = 150, 110, 12
+_PLAIN_OPTIONS = {"size", "color", "ha", "weight", "style"}
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
     "text.color": INK,
@@ -43,6 +48,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "grid.color": RULE,
     "grid.linewidth": 0.5,
+    "pdf.compression": 2,
     "svg.fonttype": "none",
     "svg.hashsalt": "flopwise",  # The same data gives the same file.
     **{f"{axis}tick.color": GREY for axis in "xy"},
@@ -62,8 +68,7 @@ def style() -> Iterator[None]:
 
 
 def width_of(text: str, size: float, *, bold: bool = False) -> float:
-    font = FontProperties(size=size, weight="bold" if bold else "normal")
-    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]) / 72
+    return width_inches(text, size, "bold" if bold else "normal")
 
 
 def fitted(text: str, width: float, size: float, *, bold: bool = False) -> str:
@@ -86,6 +91,10 @@ def look(precision: str) -> tuple[str, str]:
     return looks.get(precision, (COLOURS[2], "D"))
 
 
+def dashes(precision: str) -> str:
+    return "--" if precision == "fp64" else "-"
+
+
 def log_ticks(low: float, high: float, most: int) -> list[float]:
     """The finest round values between `low` and `high` that number at most `most`."""
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
@@ -105,6 +114,31 @@ def set_ticks(axis: Axis, ticks: Sequence[tuple[float, str]]) -> None:
     axis.set_ticks([], minor=True)
 
 
+def segments(axes: Axes, lines: Iterable[Sequence[tuple[float, float]]], **look: Any) -> None:
+    """Many lines as one with gaps, which is written many times faster than a collection."""
+    corners = [corner for line in lines for corner in (*line, (math.nan, math.nan))]
+    if corners:
+        xs, ys = zip(*corners, strict=True)
+        axes.add_artist(Line2D(xs, ys, solid_capstyle="butt", **look))
+
+
+def marks(axes: Axes, places: Iterable[tuple[float, float, bool]], **look: Any) -> None:
+    """A marker at each x and y, hollow or not."""
+    places = list(places)
+    for hollow in {place[2] for place in places}:
+        xs, ys, _ = zip(*(place for place in places if place[2] == hollow), strict=True)
+        face = "white" if hollow else look["color"]
+        axes.add_artist(Line2D(xs, ys, ls="none", mfc=face, zorder=4, **look))
+
+
+def boxes(axes: Axes, sides: Iterable[tuple[float, float, float, float]], **look: Any) -> None:
+    """Rectangles, each from its two x and its two y."""
+    corners = [[(x0, y0), (x1, y0), (x1, y1), (x0, y1)] for x0, x1, y0, y1 in sides]
+    if corners:
+        outline = Outline.make_compound_path_from_polys(np.array(corners))
+        axes.add_artist(PathPatch(outline, **look))
+
+
 class Canvas:
     """A figure with its title and footnotes in place."""
 
@@ -116,12 +150,17 @@ class Canvas:
         )
         self.height = HEADING + body + FOOTNOTE * len(notes) + MARGIN / 2
         self.figure = Figure(figsize=(self.width, self.height))
+        self._lettering = Lettering()
+        self.figure.add_artist(self._lettering)
         self.text(MARGIN, 0.24, one_line(chart.title, 70), size=11, weight="bold")
         for index, note in enumerate(notes):
             self.text(MARGIN, HEADING + body + FOOTNOTE * (index + 0.5), note, size=7.5, color=GREY)
 
     def text(self, x: float, y: float, text: str, **options: Any) -> None:
-        if text:
+        if options.keys() <= _PLAIN_OPTIONS and "\n" not in text:
+            looks = {"size": _STYLE["font.size"], "color": INK, **options}
+            self._lettering.labels += [Label(x, self.height - y, text, **looks)] * bool(text)
+        elif text:
             self.figure.text(x / self.width, 1 - y / self.height, text, va="center", **options)
 
     def key(self, x: float, y: float, label: str, **line: Any) -> None:
@@ -129,6 +168,27 @@ class Canvas:
         xs = [(x + step) / self.width for step in (0, 0.12, 0.24)]
         self.figure.add_artist(Line2D(xs, [1 - y / self.height] * 3, markevery=[1], **line))
         self.text(x + 0.3, y, label, size=8)
+
+    def precision_key(
+        self, precisions: Sequence[str], *, lines: bool = False, colour: str = ""
+    ) -> None:
+        for index, precision in enumerate(reversed(precisions), start=1):
+            own_colour, marker = look(precision)
+            line = {
+                "color": colour or own_colour,
+                "marker": marker,
+                "ls": dashes(precision) if lines else "none",
+            }
+            self.key(
+                self.width - 0.75 * index, 0.24, one_line(precision.upper(), 5), ms=5, lw=1, **line
+            )
+
+    def inches(self, axes: Axes, x: float, y: float) -> tuple[float, float]:
+        """Where a point of linear axes lies on the canvas."""
+        left, bottom, width, height = axes.get_position(original=True).bounds
+        (x0, x1), (y0, y1) = axes.get_xlim(), axes.get_ylim()
+        across, up = left + width * (x - x0) / (x1 - x0), bottom + height * (y - y0) / (y1 - y0)
+        return across * self.width, (1 - up) * self.height
 
     def axes(self, panel: Panel, box: tuple[float, float, float, float], room: float) -> Axes:
         """Axes at left, top, width, height, below the panel's titles, which may be `room` wide."""
@@ -144,17 +204,37 @@ class Canvas:
         )
 
     def save(self, stem: Path) -> None:
-        self.figure.savefig(f"{stem}.svg", metadata={"Date": None})
-        dpi = min(_PNG_DPI, 30000 / self.height)  # The renderer has a limit on its size.
-        self.figure.savefig(f"{stem}.png", dpi=dpi, pil_kwargs={"compress_level": 3})
+        self._save(stem, "svg", metadata={"Date": None})
+        # The renderer has a limit on its size.
+        dpi = min(_PNG_DPI if self.height < _PAGE_HEIGHT else _POSTER_DPI, 30000 / self.height)
+        self._save(stem, "png", dpi=dpi, pil_kwargs={"compress_level": 2})
+        # Outlines for all text: the PDF then has no Type 3 font, which many journals refuse.
+        for part in (*self.figure.texts, *(axes for axes in self.figure.axes if axes.axison)):
+            for text in part.findobj(Text):
+                text.set_path_effects([Normal()])
+        self._save(stem, "pdf", metadata={"CreationDate": None})
+
+    def _save(self, stem: Path, suffix: str, **options: Any) -> None:
+        self._lettering.format = suffix
+        self.figure.savefig(f"{stem}.{suffix}", **options)
 
 
 def footnotes(chart: Chart) -> list[str]:
     points = chart.points
-    notes = {
-        "Whiskers span the samples.": any(point.low < point.high for point in points),
-        "Hollow: fits in cache.": any(point.source.fits_in_cache for point in points),
-        "‡ Definition or revision differs between machines.": any(p.differs for p in points),
-    }
-    line = "  ".join(note for note, applies in notes.items() if applies)
-    return [line] if line else []
+    measured = [point for point in points if not point.projected]
+    pooled = any(point.source.runs > 1 for point in points)
+    lines = (
+        {
+            chart.spread: any(point.low < point.high for point in measured),
+            "Many runs of a machine: the median run.": pooled,
+            "Hollow: fits in cache.": any(point.source.fits_in_cache for point in measured),
+        },
+        {
+            "≈ and a band: projected by a model, with its range. Not measured.": any(
+                point.projected for point in points
+            ),
+            "‡ Not like for like: another definition or revision.": any(p.differs for p in points),
+        },
+    )
+    joined = ("  ".join(note for note, applies in line.items() if applies) for line in lines)
+    return [*chart.notes, *filter(None, joined)]

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from flopwise_plots import canvas, report, sheets
+from flopwise_plots import canvas, parallel, report, sheets
 from flopwise_plots.canvas import COLOURS, GREY, HEADING, MARGIN, PANEL_TITLE, Canvas
 from flopwise_plots.charts import Chart, Panel
 from flopwise_plots.series import Series, Shift
@@ -18,6 +19,8 @@ _SIGNATURE = '<meta name="generator" content="flopwise history">'
 _COLUMNS, _PANELS_PER_FIGURE, _MOST_PANELS = 2, 8, 240
 _TICKS_WIDTH, _AXES_WIDTH, _AXES_HEIGHT, _AXIS_HEIGHT = 0.7, 4.1, 1.4, 0.4
 _MOST_TICKS, _MOST_LABELS = 6, 8
+_FEWEST_FITTED = 4
+"""A shorter series gets a level fit, whatever its runs do."""
 _SLOWER, _FASTER = COLOURS[1], COLOURS[2]
 _NOTE = "Dots: runs. Line: fit. Dashed: change point. Shaded: drift. Dotted: redefined."
 
@@ -28,12 +31,12 @@ def write_history(series: Sequence[Series], out_dir: Path) -> Path:
     folder = out_dir / report.FIGURES
     folder.mkdir(parents=True, exist_ok=True)
     drawn = series[:_MOST_PANELS]
-    figures = []
+    figures = [
+        (f"{report.FIGURES}/history-{number}", drawn[start : start + _PANELS_PER_FIGURE])
+        for number, start in enumerate(range(0, len(drawn), _PANELS_PER_FIGURE), 1)
+    ]
     with canvas.style():
-        for number, start in enumerate(range(0, len(drawn), _PANELS_PER_FIGURE), 1):
-            group = drawn[start : start + _PANELS_PER_FIGURE]
-            _draw(group).save(folder / f"history-{number}")
-            figures.append((f"{report.FIGURES}/history-{number}", group))
+        parallel.run_all([partial(_save, group, out_dir / stem) for stem, group in figures])
     sheets.write_records(
         folder / "history.csv",
         [
@@ -53,6 +56,10 @@ def write_history(series: Sequence[Series], out_dir: Path) -> Path:
     return page
 
 
+def _save(group: Sequence[Series], stem: Path) -> None:
+    _draw(group).save(stem)
+
+
 def _draw(group: Sequence[Series]) -> Canvas:
     cell_width = _TICKS_WIDTH + _AXES_WIDTH + 0.2
     cell_height = PANEL_TITLE + _AXES_HEIGHT + _AXIS_HEIGHT
@@ -62,7 +69,8 @@ def _draw(group: Sequence[Series]) -> Canvas:
     for index, series in enumerate(group):
         left = MARGIN + _TICKS_WIDTH + index % _COLUMNS * cell_width
         top = HEADING + PANEL_TITLE + index // _COLUMNS * cell_height
-        subtitle = "; ".join(filter(None, [f"{series.ratio - 1:+.1%} in all", series.machine]))
+        change = f"{series.ratio - 1:+.1%} in all" if len(series.points) >= _FEWEST_FITTED else ""
+        subtitle = "; ".join(filter(None, [change, series.machine]))
         panel = Panel(series.name, subtitle, "s", ())
         _paint(drawn.axes(panel, (left, top, _AXES_WIDTH, _AXES_HEIGHT), _AXES_WIDTH), series)
     return drawn

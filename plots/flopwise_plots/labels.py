@@ -1,12 +1,16 @@
-"""The names under which devices and cases appear, and which cases may not be compared."""
+"""The names under which devices and cases appear."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from flopwise_plots.tables import Measurement
-from flopwise_plots.text import count
+from flopwise_plots.likeness import alike, odd_ones
+from flopwise_plots.tables import Background, Measurement
+from flopwise_plots.text import count, one_line
 
 Device = tuple[str, str, str]
+_MOST_OWN_MACHINES = 4
+"""With more, "yours" would mark nearly every row and single out none."""
 
 
 def device_of(row: Measurement) -> Device:
@@ -31,30 +35,84 @@ def resources(row: Measurement) -> str:
     return f"{row.ranks} ranks {'sharing' if row.shares_gpu else 'on'} {gpus}"
 
 
-def disagreements(rows: Sequence[Measurement]) -> dict[str, list[Measurement]]:
-    """The cases whose rows differ in definition or revision, each with its rows."""
-    by_case = defaultdict(list)
-    for row in rows:
-        by_case[row.case].append(row)
-    return {
-        case: group
-        for case, group in by_case.items()
-        if len({row.definition_hash for row in group} - {""}) > 1
-        or len({row.revision for row in group} - {None}) > 1
-    }
+def _tags(device: str, machines: Collection[str]) -> dict[str, str]:
+    """What tells apart the machines that have one model of device, and no more than that."""
+    if len(machines) == 1:
+        return dict.fromkeys(machines, "")
+    bases = {machine.partition(" (")[0] for machine in machines}
+    tags = {}
+    for machine in machines:
+        if len(bases) == 1:
+            tags[machine] = machine.partition(" (")[2].replace(") (", ", ").removesuffix(")")
+        else:
+            rest = machine.replace(f"{device} + ", "", 1).replace(f" + {device}", "", 1)
+            tags[machine] = (
+                machine.removeprefix(device).strip() if rest == machine else f"with {rest}"
+            )
+    unique = len(set(tags.values())) == len(machines)
+    return tags if unique else {machine: machine for machine in machines}
 
 
 class Labels:
     """Names a device by its model, and by its machine too where two machines have that model."""
 
-    def __init__(self, rows: Sequence[Measurement]) -> None:
-        self._machines = defaultdict(set)
+    def __init__(self, rows: Sequence[Measurement], background: Background | None = None) -> None:
+        background = background or Background()
+        self._cards = background.cards
+        borrowed = [row for row in background.other_cards if not row.projected]
+        self._borrowed = {row.machine for row in borrowed} - {row.machine for row in rows}
+        own = {row.machine for row in rows if row.own}
+        self._marks_own = len(own) <= _MOST_OWN_MACHINES and not all(row.own for row in rows)
+        machines = defaultdict(set)
         for row in rows:
-            self._machines[row.device, row.backend, row.own].add(row.machine)
-        self.differing = disagreements(rows)
+            machines[row.device, row.backend, self.is_own(row)].add(row.machine)
+        self._tags = {key: _tags(key[0], same) for key, same in machines.items()}
+        self.odd = odd_ones([*rows, *borrowed])
+        """The rows whose definition or revision sets them apart."""
+        self._odd = {(row.machine, row.case) for row in self.odd}
+        self._usual: dict[str, Measurement | None] = dict.fromkeys(row.case for row in self.odd)
+        for row in (*rows, *borrowed):
+            if row.case in self._usual and not self.differs(row):
+                self._usual[row.case] = row
+
+    def differs(self, row: Measurement) -> bool:
+        if not row.projected:
+            return (row.machine, row.case) in self._odd
+        # A projection has the definition and the revision of the row that it starts from.
+        usual = self._usual.get(row.case, row)
+        return usual is None or not alike(row, usual)
+
+    def is_own(self, row: Measurement) -> bool:
+        return row.own and self._marks_own
+
+    def _tag(self, row: Measurement) -> str:
+        if row.machine in self._borrowed:
+            return "bundled"
+        return self._tags.get((row.device, row.backend, self.is_own(row)), {}).get(row.machine, "")
 
     def device(self, row: Measurement, detail: str = "") -> tuple[str, str]:
-        ambiguous = len(self._machines[row.device, row.backend, row.own]) > 1
         hybrid = row.backend not in {"cpu", "gpu"}
-        notes = [row.backend if hybrid else "", detail, row.machine if ambiguous else ""]
-        return f"{row.device}{' (yours)' if row.own else ''}", " · ".join(filter(None, notes))
+        notes = [row.backend if hybrid else "", detail, self._tag(row)]
+        name = f"{row.device}{' (yours)' if self.is_own(row) else ''}"
+        return name, " · ".join(filter(None, notes))
+
+    def kind(self, row: Measurement) -> str:
+        """`CPU`, or the class of a card. Empty for one that the catalogue lacks."""
+        card = self._cards.get(row.device)
+        return "CPU" if row.backend == "cpu" else card.kind if card else ""
+
+    def classed(self, row: Measurement) -> tuple[str, str]:
+        """The device with its class, and whether its figures are measured."""
+        kind = self.kind(row) if self._cards else ""
+        if row.projected:
+            return row.device, f"{kind} · projected"
+        one_card = kind and row.backend == "gpu" and row.ranks == 1
+        notes = [kind, "measured" if one_card else resources(row)]
+        return self.device(row, " · ".join(filter(None, notes)))
+
+    def in_words(self, row: Measurement, *, host_named: bool = False) -> str:
+        """The device, for a sentence."""
+        tag = "" if host_named and re.fullmatch(r"with [^(]*", self._tag(row)) else self._tag(row)
+        notes = [resources(row) if row.ranks > 1 else "", one_line(tag, 60)]
+        name = f"{'your ' if self.is_own(row) else ''}{one_line(row.device, 60)}"
+        return f"{name} ({', '.join(filter(None, notes))})" if any(notes) else name

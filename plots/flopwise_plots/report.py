@@ -10,11 +10,23 @@ from pathlib import Path
 
 import jinja2
 
-from flopwise_plots import avalanche, canvas, draw_lines, draw_rows, parallel, sheets, starpu, text
-from flopwise_plots.charts import Chart, LineChart, PaintedChart, RowChart
-from flopwise_plots.labels import Labels, resources
-from flopwise_plots.tables import Measurement, Omission
-from flopwise_plots.views import CEILING, Views, grouped, rate
+from flopwise_plots import (
+    appendix,
+    canvas,
+    draw_lines,
+    draw_roofs,
+    draw_rows,
+    draw_stacks,
+    parallel,
+    questions,
+    sheets,
+    text,
+)
+from flopwise_plots.charts import Chart, LineChart, PaintedChart, RoofChart, RowChart, StackChart
+from flopwise_plots.labels import resources
+from flopwise_plots.questions.survey import Survey
+from flopwise_plots.selection import rate
+from flopwise_plots.tables import Background, Measurement, Omission
 
 FIGURES = "flopwise-figures"
 """The folder beside the page. Its name keeps it clear of a user's own files."""
@@ -31,6 +43,10 @@ class _Figure:
 def _draw(chart: Chart) -> canvas.Canvas:
     if isinstance(chart, RowChart):
         return draw_rows.draw(chart)
+    if isinstance(chart, StackChart):
+        return draw_stacks.draw(chart)
+    if isinstance(chart, RoofChart):
+        return draw_roofs.draw(chart)
     if isinstance(chart, PaintedChart):
         painted = canvas.Canvas(chart, 6.2, 3.9, [])
         chart.paint(painted.axes(chart.panels[0], (0.75, 0.9, 5.2, 3.0), 5.2))
@@ -76,50 +92,50 @@ def template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        si=text.si, percent=text.percent, counted=text.count, resources=resources, rate=_rate_text
-    )
+    environment.filters.update(si=text.si, percent=text.percent, counted=text.count)
+    environment.filters.update(resources=resources, rate=_rate_text)
     return environment.get_template(name)
 
 
-def write(rows: Sequence[Measurement], omissions: Sequence[Omission], out_dir: Path) -> Path:
+def write(
+    rows: Sequence[Measurement],
+    omissions: Sequence[Omission],
+    out_dir: Path,
+    background: Background,
+) -> Path:
     page = out_dir / "index.html"
     refuse_foreign(page, _SIGNATURE)
     folder = out_dir / FIGURES
     folder.mkdir(parents=True, exist_ok=True)
 
-    plain = [row for row in rows if not starpu.is_task_graph(row)]
-    views = Views(plain, Labels(rows))
-    kernels = sorted({row.kernel for row in rows}, key=lambda name: (name == CEILING, name))
-    sections = [("Overview", views.overview())]
-    for kernel in kernels:
-        physics = avalanche.charts([row for row in plain if row.kernel == kernel], views.labels)
-        sections.append(
-            ("Ceilings" if kernel == CEILING else kernel, views.kernel(kernel) + physics)
-        )
-    sections.append(("StarPU", starpu.charts(rows, views.labels)))
+    survey = Survey(rows, background)
+    sections = questions.sections(survey)
     taken = {"measurements"}
-    drawn = [(name, [_named(chart, taken) for chart in charts]) for name, charts in sections]
+    charts = [chart for section in sections for chart in (*section.charts, *section.folded)]
+    figures = {id(chart): _named(chart, taken) for chart in charts}
     # Dealing them out by size gives each worker about the same to do.
-    queue = sorted((f for _, some in drawn for f in some), key=lambda f: -len(f.chart.points))
+    queue = sorted(figures.values(), key=lambda figure: -len(figure.chart.points))
+    all_rows = partial(sheets.write_measurements, folder / "measurements.csv", rows)
     with canvas.style():
-        parallel.run_all([partial(_save, figure, out_dir) for figure in queue])
-    sheets.write_measurements(folder / "measurements.csv", rows)
+        parallel.run_all([all_rows, *(partial(_save, figure, out_dir) for figure in queue)])
 
-    ordered = sorted(rows, key=lambda row: (row.kernel == CEILING, text.natural(row.case)))
-    machines = grouped(ordered, lambda row: row.machine)
-    skipped = [omission for omission in omissions if not omission.failed]
+    projected = {p.source.device for chart in charts for p in chart.points if p.source.projected}
+    measured = [row for row in (*rows, *background.other_cards) if not row.projected]
     html = template("page.html").render(
         signature=_SIGNATURE,
-        sections=[(name, figures) for name, figures in drawn if figures],
-        machines=sorted(machines.items(), key=lambda item: (not item[1][0].own, item[0])),
+        sections=sections,
+        stem=lambda chart: figures[id(chart)].stem,
         total=len(rows),
         all_checked=bool(rows) and all(row.check_error is not None for row in rows),
         all_rows=f"{FIGURES}/measurements.csv",
-        differing=views.labels.differing,
-        failed=[omission for omission in omissions if omission.failed],
-        skipped=grouped(skipped, lambda omission: (omission.machine, omission.reason)),
-        total_skipped=len(skipped),
+        projected=len(projected),
+        consumer_measured=any(survey.labels.kind(row) == "consumer" for row in measured),
+        labels=survey.labels,
+        machines=appendix.machines(rows, survey.labels),
+        differences=appendix.differences(survey.labels.odd),
+        failed=appendix.notices([o for o in omissions if o.failed]),
+        outdated=appendix.notices([o for o in omissions if o.outdated]),
+        skipped=appendix.notices([o for o in omissions if not (o.failed or o.outdated)]),
     )
     page.write_text(html, encoding="utf-8", errors="replace")
     return page

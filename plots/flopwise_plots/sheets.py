@@ -1,7 +1,7 @@
 """The CSV files: the data behind each figure, and every row."""
 
 import csv
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 
@@ -10,18 +10,19 @@ from flopwise_plots.labels import resources
 from flopwise_plots.tables import Measurement
 
 
-def _cell(value: object) -> object:
+def _cell(text: str) -> str:
     """A spreadsheet runs text that looks like a formula. An apostrophe keeps it text."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def write_records(path: Path, records: Sequence[Mapping[str, object]]) -> None:
     columns = list(dict.fromkeys(name for record in records for name in record))
-    lines: list[Iterable[object]] = [columns, *(map(record.get, columns) for record in records)]
     with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        csv.writer(file).writerows(map(_cell, line) for line in lines)
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, columns))
+        for record in records:
+            cells = map(record.get, columns)
+            writer.writerow([_cell(cell) if isinstance(cell, str) else cell for cell in cells])
 
 
 def write_chart(path: Path, chart: Chart) -> None:
@@ -42,6 +43,9 @@ def write_chart(path: Path, chart: Chart) -> None:
             "unit": panel.unit,
             "fits_in_cache": point.source.fits_in_cache,
             "definition_or_revision_differs": point.differs,
+            "source": "projected" if point.projected else "measured",
+            "runs": 0 if point.source.projected else point.source.runs,
+            **point.columns,
         }
         for panel in chart.panels
         for point in panel.points

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from flopwise_plots.charts import Chart, LineChart, Panel, Point, RowChart
 from flopwise_plots.labels import Labels, device_of, resources
+from flopwise_plots.selection import grouped
 from flopwise_plots.tables import Measurement
 from flopwise_plots.text import natural, si
-from flopwise_plots.views import grouped
 
 _SCHEDULER = "scheduler"
 _CUTS = ("blocks", "batches")
@@ -58,7 +58,7 @@ def _graph(row: Measurement) -> str:
 
 
 def _point(row: Measurement, value: float, labels: Labels) -> Point:
-    return Point(row, value, value, value, row.case in labels.differing)
+    return Point(row, value, value, value, labels.differs(row))
 
 
 def _speed(row: Measurement, labels: Labels, scale: float = 1) -> Point:

@@ -30,6 +30,8 @@ class Measurement:
     threads: int = 1
     gpus: int = 0
     """Distinct devices. Fewer than `ranks` means that ranks shared a GPU."""
+    partial_gpu: str = ""
+    """Such as `25% of SMs`, if the run had only part of the card."""
 
     unit: str
     """What an item is, in the plural: `atoms`, `cells`."""
@@ -39,6 +41,8 @@ class Measurement:
     """`low` and `high` are the slowest and the fastest sample of `items_per_second`."""
     seconds: float
     """Time of one iteration."""
+    runs: int = 1
+    """Above 1, this is the middle one of so many runs, and `low` and `high` span them all."""
 
     ceiling: str = ""
     ceiling_fraction: float | None = None
@@ -60,6 +64,19 @@ class Measurement:
     def shares_gpu(self) -> bool:
         return self.backend != "cpu" and 0 < self.gpus < self.ranks
 
+    @property
+    def projected(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Projection(Measurement):
+    """A model's figure for a card that has not run the case. `low` and `high` are its range."""
+
+    @property
+    def projected(self) -> bool:
+        return True
+
 
 @dataclass(frozen=True, kw_only=True)
 class Omission:
@@ -70,3 +87,33 @@ class Omission:
     reason: str
     failed: bool = False
     """Whether it was wrong or crashed, and not merely skipped."""
+    outdated: bool = False
+    """Whether it has timings, which a later run of other work under the same name replaced."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CardFacts:
+    kind: str = ""
+    """`consumer`, `workstation` or `data-centre`. Empty for a card known only by a quote."""
+    fp64_share: float | None = None
+    """Its peak rate in FP64 over that in FP32."""
+    price: float | None = None
+    price_source: str = ""
+    """`launch` or `quote`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Background:
+    """What a report can use beyond its own timings. Any of it may be missing."""
+
+    cards: Mapping[str, CardFacts] = field(default_factory=dict)
+    """By device name. A part of a card has another name, and so no entry."""
+    currency: str = "USD"
+    other_cards: Sequence[Measurement] = ()
+    """One-rank GPU cases that the timings lack: projections, or measurements from elsewhere."""
+    buying_workloads: Mapping[str, str] = field(default_factory=dict)
+    """By kernel, the workload to compare cards on."""
+    counts: Mapping[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
+    """By machine and case, the flops and the bytes of one iteration."""
+    ceilings: Sequence[Measurement] = ()
+    """Ceilings that were measured only because other cases need them."""

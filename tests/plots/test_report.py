@@ -4,6 +4,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from matplotlib.image import imread
 
 from flopwise_plots import Omission, write_report
 
@@ -20,7 +21,14 @@ def report(row, tmp_path_factory):
         (folder / name).write_text("mine")
     exposed = {"exposed_seconds": -1e-6}
     rows = [
-        row("k/w/fp32/gpu/ranks:1", 2e9, device=MARKUP, ceiling="triad", ceiling_fraction=0.9),
+        row(
+            "k/w/fp32/gpu/ranks:1",
+            2e9,
+            device=MARKUP,
+            ceiling="triad",
+            ceiling_fraction=0.9,
+            stages={MARKUP: 1e-4},
+        ),
         row("k/w/fp32/gpu/ranks:2", device=MARKUP, gpus=1, stages={MARKUP: 1e-3}),
         row("k/w/fp64/gpu/ranks:1/exchange:x", device=MARKUP, extras=exposed, fits_in_cache=True),
         row("k/w/fp32/gpu/ranks:1/bytes:8", device=MARKUP, revision=1),
@@ -47,8 +55,8 @@ def test_every_link_is_a_local_file(report):
         re.findall(r'(?:src|href)="(?!#|data:)([^"]*)"', (report / "index.html").read_text())
     )
     kinds = ("throughput", "throughput-1", "share", "ranks", "variants", "exposed", "sizes")
-    stems = ["overview", *(f"k-{kind}" for kind in kinds)]
-    names = [f"{stem}.{suffix}" for stem in stems for suffix in ("svg", "png", "csv")]
+    stems = ["overview", "k-stages", *(f"k-{kind}" for kind in kinds)]
+    names = [f"{stem}.{suffix}" for stem in stems for suffix in ("svg", "png", "pdf", "csv")]
     assert links == {f"flopwise-figures/{name}" for name in [*names, "measurements.csv"]}
     assert all((report / link).stat().st_size > 0 for link in links)
 
@@ -68,6 +76,13 @@ def test_text_from_files_stays_text(report):
     assert MARKUP[:-1] in "".join(figure.itertext())
     for name in ("k-sizes", "measurements"):
         assert {line["machine"] for line in table(report, name)} == {"A", f"'{FORMULA}"}
+
+
+def test_a_pdf_needs_no_font_and_a_png_shows_the_labels(report):
+    for pdf in report.glob("*/*.pdf"):
+        assert pdf.read_bytes().startswith(b"%PDF") and b"/FontDescriptor" not in pdf.read_bytes()
+    title = imread(report / "flopwise-figures/overview.png")[20:50, 20:250, :3]
+    assert 0.1 < (title.max(axis=2) < 0.5).mean() < 0.5
 
 
 def test_the_csv_holds_what_is_drawn(report):

@@ -1,7 +1,10 @@
 import pytest
 
-from flopwise_plots.text import natural, one_line, si
-from flopwise_plots.views import MAX_DEVICE_ROWS, Views
+from flopwise_plots.labels import Labels
+from flopwise_plots.points import MAX_DEVICE_ROWS
+from flopwise_plots.selection import limited
+from flopwise_plots.text import fraction, natural, one_line, rounded, si, span, tiny
+from flopwise_plots.views import Views
 
 
 def charts(rows, kernel="k"):
@@ -83,6 +86,45 @@ def test_other_work_under_one_name_is_flagged(row, change):
     assert {(p.source.precision, p.differs) for p in points} == {("fp32", True), ("fp64", False)}
 
 
+def test_only_the_machine_that_differs_from_most_is_flagged(row):
+    rows = [row("k/w/fp32/gpu/ranks:1", machine=machine, revision=1) for machine in "AB"]
+    rows.append(row("k/w/fp32/cpu/ranks:1", machine="C", revision=2))
+    assert [p.source.machine for p in charts(rows)["k-throughput"].points if p.differs] == ["C"]
+
+
+def test_a_kernel_may_give_each_backend_its_own_definition(row):
+    def both(machine, gpu_hash):
+        hashes = {"cpu": "c", "gpu": gpu_hash}.items()
+        return [row(f"k/w/fp32/{b}/ranks:1", machine=machine, definition_hash=h) for b, h in hashes]
+
+    assert Labels(both("A", "g") + both("B", "g")).odd == []
+    assert {odd.backend for odd in Labels(both("A", "g") + both("B", "other")).odd} == {"gpu"}
+
+
+@pytest.mark.parametrize(
+    ("machines", "tags"),
+    [
+        (["Card + Xeon (before)", "Card + Xeon (after)"], ["before", "after"]),
+        (["Card + Xeon", "Card + EPYC"], ["with Xeon", "with EPYC"]),
+        (["Card + Xeon", "Card + Xeon (bundled)"], ["", "bundled"]),
+    ],
+)
+def test_a_label_holds_only_what_tells_two_machines_apart(row, machines, tags):
+    rows = [row("k/w/fp32/gpu/ranks:1", machine=name, device="Card") for name in machines]
+    assert [Labels(rows).device(one) for one in rows] == [("Card", tag) for tag in tags]
+
+
+def test_a_few_panels_are_spread_over_the_models_of_a_crowd(row):
+    rows = [
+        row(
+            "k/w/fp32/gpu/ranks:1", 10.0**model + copy, machine=f"{model}.{copy}", device=str(model)
+        )
+        for model in range(1, 10)
+        for copy in range(3)
+    ]
+    assert [device[0].machine for device in limited(rows, 3)[0]] == ["9.2", "5.2", "1.2"]
+
+
 def test_a_crowd_is_cut_to_the_fastest_and_the_user(row):
     case = "k/w/fp32/gpu/ranks:1"
     rows = [row(case, n + 1.0, machine=str(n), device="Card", own=n == 0) for n in range(100)]
@@ -97,6 +139,23 @@ def test_text_for_numbers_and_names():
     assert numbers == ["1 G", "12.3 µs", "0", "-2.5 k", "1e+40"]
     assert sorted(["512", "a", "64/x", "64"], key=natural) == ["64", "64/x", "512", "a"]
     assert one_line("abc\ndefghij", 9) == "abc …ghij"
+
+
+def test_figures_for_sentences():
+    assert [rounded(value) for value in (0.0849, 2, 114, 21_960)] == [
+        "0.085",
+        "2.0",
+        "110",
+        "22,000",
+    ]
+    assert (tiny(7.41e-6), tiny(0), fraction(1 / 64), fraction(0.5)) == (
+        "7.4×10⁻⁶",
+        "0",
+        "1/64",
+        "0.50",
+    )
+    assert (span([2.04, 1.96]), span([3, 1])) == ("2.0", "1.0 to 3.0")
+    assert one_line("a\u202eb", 9) == "a b"
 
 
 def test_a_panel_says_when_its_devices_did_different_amounts_of_work(row):

@@ -7,27 +7,40 @@ import typer
 
 from flopwise.commands import options
 
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[FILES]...",
+        help="Result files, or folders of them. Default: the bundled results and your own.",
+    ),
+]
+Prices = Annotated[
+    Path | None,
+    typer.Option("--prices", metavar="FILE", help="Your quotes: a table of cards and prices."),
+]
+
 
 def report(
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="[FILES]...",
-            help="Result files, or folders of them. Default: the bundled results and your own.",
-        ),
-    ] = None,
+    files: Files = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="Where to put index.html and figures."),
     ] = None,
+    prices: Prices = None,
+    no_projections: Annotated[
+        bool, typer.Option("--no-projections", help="Show only what these files have measured.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Draw machines side by side, as a web page with its figures."""
     from flopwise import locations, terminal
+    from flopwise.advice.prices import price_list
     from flopwise.results import collection
 
-    results = collection.read_named(files) if files else collection.read_default()
-    page = collection.draw_report(results, output or locations.local_results_dir() / "report")
+    quoted = price_list(prices)
+    folder = output or locations.local_results_dir() / "report"
+    digests = collection.digests_of(files)
+    page = collection.draw_digests(digests, folder, quoted, project=not no_projections)
     if as_json:
         terminal.print_json({"report": str(page)})
     else:

@@ -1,30 +1,28 @@
 """Several result files together: finding them, naming their machines, drawing their report."""
 
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from flopwise import locations, terminal
+from flopwise.advice.prices import Price, price_list
 from flopwise.errors import InputError
-from flopwise.results.file import ResultFile, Row, case_of, is_measured, read_result
-from flopwise.results.measurements import tabulate
+from flopwise.results.background import background
+from flopwise.results.digests import Digest, combine, digest, labels_of
+from flopwise.results.file import ResultFile, Row, case_of, read_result
 from flopwise.results.names import CaseName
+from flopwise.results.reading import named_files, read_digests, read_marked
+from flopwise_plots import write_report
 from flopwise_plots.tables import Measurement, Omission
 
 
 def read_named(paths: Sequence[Path]) -> list[ResultFile]:
     """The files that the user named. A folder stands for the result files in it."""
-    files: dict[Path, Path] = {}
-    for path in paths:
-        found = sorted(path.glob("*.json")) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"there are no result files in {path}")
-        files.update({file.resolve(): file for file in found})
-    bundled = {path.resolve() for path in locations.bundled_results()}
-    results = [read_result(path) for path in files.values()]
-    for result in results:
-        result.bundled = result.path.resolve() in bundled
-    return results
+    return list(map(read_marked, named_files(paths)))
+
+
+def digests_of(paths: Sequence[Path] | None) -> list[Digest]:
+    """Of the files that the user named, or else of the default ones. This serves for hundreds."""
+    return read_digests(paths) if paths else list(map(digest, read_default()))
 
 
 def read_bundled(*, but: Path | None = None) -> list[ResultFile]:
@@ -76,36 +74,25 @@ def _read_those_that_can_be(paths: Iterable[Path]) -> list[ResultFile]:
 
 
 def machine_labels(results: Sequence[ResultFile]) -> list[str]:
-    """A label for each file. Files of one machine share theirs, unless they share cases too."""
-    cases = [{case_of(row) for row in result.rows if is_measured(row)} for result in results]
-    labels = [result.machine for result in results]
-    for machine in set(labels):
-        group = [i for i, label in enumerate(labels) if label == machine]
-        if len({results[i].bundled for i in group}) > 1:
-            for i in group:
-                labels[i] += " (bundled)" if results[i].bundled else ""
-    for label in set(labels):
-        group = [i for i, other in enumerate(labels) if other == label]
-        if any(cases[i] & cases[j] for i, j in itertools.combinations(group, 2)):
-            stems = [results[i].path.stem for i in group]
-            for number, (i, stem) in enumerate(zip(group, stems, strict=True), 1):
-                labels[i] += f" ({stem})" if stems.count(stem) == 1 else f" ({stem} {number})"
-    return labels
+    return labels_of(list(map(digest, results)))
 
 
 def tables(results: Sequence[ResultFile]) -> tuple[list[Measurement], list[Omission]]:
-    measurements, omissions = [], []
-    for result, label in zip(results, machine_labels(results), strict=True):
-        measured, omitted = tabulate(result, label)
-        measurements += measured
-        omissions += omitted
-    return measurements, omissions
+    combined = combine(list(map(digest, results)))
+    return combined.measurements, combined.omissions
 
 
 def draw_report(results: Sequence[ResultFile], folder: Path) -> Path:
+    return draw_digests(list(map(digest, results)), folder, price_list(None), project=True)
+
+
+def draw_digests(
+    digests: Sequence[Digest], folder: Path, prices: Mapping[str, Price], *, project: bool
+) -> Path:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and the report needs a folder")
+    bundled = tables(read_bundled())[0] if project else None
     with terminal.Activity("Drawing the report"):
-        from flopwise_plots import write_report
-
-        return write_report(*tables(results), folder)
+        combined = combine(digests)
+        known = background(combined, prices, bundled)
+        return write_report(combined.measurements, combined.omissions, folder, known)

@@ -3,18 +3,19 @@
 import re
 import statistics
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
-from flopwise.results.derive import median_of
 from flopwise.results.file import ResultFile, Row, by_case, is_failed, is_sample, seconds_of
 from flopwise.results.names import CaseName
 from flopwise.strict_json import is_number
 from flopwise_plots.tables import Measurement, Omission
 
 _STAGE = re.compile(r"stage_(\w+)_seconds")
-_BOOKKEEPING = re.compile(
-    r"\w*(index|_time)|repetitions|iterations|launch|threads|gpus"
-    r"|items_per_second|ceiling_fraction|check_error|check_limit|fits_in_cache"
+_UNUSED = re.compile(
+    r"\w*(index|_time)|repetitions|iterations|launch|items_per_second|check_error|fits_in_cache"
 )
+_OWN_FIELDS = frozenset({"threads", "gpus", "ceiling_fraction", "check_limit"})
 
 
 def tabulate(result: ResultFile, machine: str) -> tuple[list[Measurement], list[Omission]]:
@@ -50,10 +51,8 @@ def _measurement(
 ) -> Measurement:
     name, workload = CaseName.parse(case), result.workload(case)
     rates = [row["items_per_second"] for row in samples]
-    figures = {
-        field: value for field in samples[0] if (value := median_of(samples, field)) is not None
-    }
-    stages = {stage[1]: figures[field] for field in figures if (stage := _STAGE.fullmatch(field))}
+    figures = _medians(samples)
+    stages = {stage: value for field, value in figures.items() if (stage := _stage_of(field))}
     gpu = samples[0].get("gpu_name") or next(iter(result.gpu_models), "GPU")
     return Measurement(
         machine=machine,
@@ -69,6 +68,7 @@ def _measurement(
         scaling=str(samples[0].get("scaling") or ""),
         threads=int(figures.get("threads", 1)),
         gpus=int(figures.get("gpus", 0)),
+        partial_gpu="" if name.backend == "cpu" else str(result.about.get("partial_gpu") or ""),
         unit=workload.get("unit") or "items",
         items_per_second=statistics.median(rates),
         low=min(rates),
@@ -88,9 +88,35 @@ def _measurement(
             for field, values in samples[0].items()
             if isinstance(values, list) and all(map(is_number, values))
         },
-        extras={
-            field: value
-            for field, value in figures.items()
-            if not _BOOKKEEPING.fullmatch(field) and not _STAGE.fullmatch(field)
-        },
+        extras={field: value for field, value in figures.items() if _is_extra(field)},
     )
+
+
+def _medians(samples: Sequence[Row]) -> dict[str, float]:
+    """Of each field that holds numbers. Most fields are the same in every sample."""
+    figures = {}
+    for field, first in samples[0].items():
+        if isinstance(first, str | list | bool) or _is_unused(field):
+            continue
+        values: list[Any] = [row.get(field) for row in samples]
+        if values.count(first) == len(values):
+            if is_number(first):
+                figures[field] = float(first)
+        elif numbers := list(filter(is_number, values)):
+            figures[field] = float(statistics.median(numbers))
+    return figures
+
+
+@lru_cache(maxsize=4096)
+def _is_unused(field: str) -> bool:
+    return bool(_UNUSED.fullmatch(field))
+
+
+@lru_cache(maxsize=4096)
+def _stage_of(field: str) -> str:
+    return stage[1] if (stage := _STAGE.fullmatch(field)) else ""
+
+
+@lru_cache(maxsize=4096)
+def _is_extra(field: str) -> bool:
+    return field not in _OWN_FIELDS and not _stage_of(field)

@@ -1,0 +1,184 @@
+"""Machines side by side, for the terminal."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+
+from flopwise.advice.money import format_money
+from flopwise.results.marks import FOOTNOTES, marks
+from flopwise.results.side_by_side import Entry, SideBySide, Standing, state_of
+from flopwise.terminal import format_count, format_seconds
+from flopwise_plots.labels import resources
+from flopwise_plots.selection import counts_in, grouped, rate
+from flopwise_plots.text import count, one_line, rounded
+
+MOST_COLUMNS = 4
+"""Machines across the page. More go down it."""
+_MOST_FAILURES = 20
+_MEANINGS = {f"({letter})": meaning for letter, meaning in FOOTNOTES.items()} | {
+    "~": "the two differ by less than the spread of their samples",
+    "‡": "no ratio, since the workload's definition or the kernel's revision differs",
+}
+
+
+def _plain(text: str) -> str:
+    """Without the control characters that a terminal would act on."""
+    return one_line(text, 200)
+
+
+class Printer:
+    def __init__(self, comparison: SideBySide, console: Console) -> None:
+        self._comparison = comparison
+        self._console = console
+        self._signs: set[str] = set()
+
+    def print(self, *, every_case: bool) -> None:
+        """The headline comes last, where it stays in sight."""
+        comparison = self._comparison
+        few = len(comparison.machines) <= MOST_COLUMNS
+        listed = few or every_case or not comparison.standings
+        if few:
+            self._across()
+        elif listed:
+            self._down()
+        for standings in comparison.standings:
+            self._headline(standings)
+        self._say("")
+        for sign, meaning in _MEANINGS.items():
+            if sign in self._signs:
+                self._say(f"{sign} {meaning}", "dim")
+        if listed and len(comparison.machines) > 1:
+            self._say("Ratio: throughput over that of the first machine that has the case.", "dim")
+        self._omissions()
+        cases, machines = len(comparison.cases), len(comparison.machines)
+        size = f"{count(cases, 'case')} on {count(machines, 'machine')}"
+        self._say(f"{size}." if listed else f"{size}: list them with --filter REGEX or --all.")
+
+    def _say(self, line: str, style: str | None = None) -> None:
+        self._console.print(line, style=style, soft_wrap=True)
+
+    def _marks(self, entry: Entry) -> str:
+        letters = marks(entry.row)
+        self._signs.update(f"({letter})" for letter in letters)
+        return letters
+
+    def _ratio(self, entry: Entry) -> str:
+        row, base = entry.row, entry.base
+        if entry.ratio is None:
+            self._signs.add("‡")
+            return "‡"
+        level = row is not base and row.low <= base.high and base.low <= row.high
+        self._signs.add("~" * level)
+        ratio = entry.ratio
+        return "~" * level + (rounded(ratio, 3) if ratio >= 0.1 else f"1/{1 / ratio:.0f}")
+
+    def _across(self) -> None:
+        machines = self._comparison.machines
+        for number, machine in enumerate(machines, 1):
+            self._say(f"[{number}] {_plain(machine)}", "bold")
+        cases = self._comparison.cases.values()
+        for (kernel, unit), same in grouped(cases, _kernel_and_unit).items():
+            table = _table(f"{kernel}, {unit}")
+            for number in range(1, len(machines) + 1):
+                table.add_column(f"[{number}]", justify="right", no_wrap=True)
+                if number > 1:
+                    table.add_column("Ratio", justify="right", no_wrap=True)
+            for entries in same:
+                by_machine = {entry.row.machine: entry for entry in entries}
+                cells = [_plain(entries[0].row.case)]
+                for index, entry in enumerate(map(by_machine.get, machines)):
+                    figure = entry and f"{self._marks(entry)} {format_count(rate(entry.row)[0])}"
+                    cells.append((figure or "").strip())
+                    if index:
+                        cells.append(self._ratio(entry) if entry and len(entries) > 1 else "")
+                table.add_row(*cells)
+            self._say("")
+            self._console.print(table)
+
+    def _down(self) -> None:
+        """Without rich's tables, which take minutes over a hundred thousand lines."""
+        names = {machine: _plain(machine) for machine in self._comparison.machines}
+        width = max(map(cell_len, names.values()))
+        padded = {machine: name + " " * (width - cell_len(name)) for machine, name in names.items()}
+        for case, entries in self._comparison.cases.items():
+            lines = [f"{_plain(case)}: {_kernel_and_unit(entries)[1]}, time, ratio"]
+            for entry in sorted(entries, key=lambda entry: -entry.row.items_per_second):
+                figures = format_count(rate(entry.row)[0]), format_seconds(entry.row.seconds)
+                columns = "".join(f"{text:>9}" for text in (*figures, self._ratio(entry)))
+                lines.append(
+                    f"  {padded[entry.row.machine]}{columns} {self._marks(entry)}".rstrip()
+                )
+            print("\n".join(lines), end="\n\n", file=self._console.file)
+
+    def _headline(self, standings: Sequence[Standing]) -> None:
+        rows = [entry.row for standing in standings for entry in standing.entries.values()]
+        precisions = sorted({row.precision for row in rows})
+        first, currency = rows[0], self._comparison.background.currency
+        about = (f"{first.kernel}/{first.workload}", counts_in(rows), f"in {first.unit}/s")
+        self._say(f"\n{_plain(', '.join(filter(None, about)))}", "bold")
+        table = _table("Device")
+        heads = [head for precision in precisions for head in (precision.upper(), "Of best")]
+        for head in (*heads, "FP64 cost"):
+            table.add_column(_plain(head), justify="right", no_wrap=True)
+        for standing in standings:
+            cells = [self._device(standing)]
+            for entry in map(standing.entries.get, precisions):
+                figure = (
+                    entry and f"{self._marks(entry)} {format_count(entry.row.items_per_second)}"
+                )
+                cells += [(figure or "").strip(), self._ratio(entry) if entry else ""]
+            table.add_row(*cells, f"{standing.fp64_cost:.1f}x" if standing.fp64_cost else "")
+        self._console.print(table)
+
+        table = _table(f"The same per {currency}")
+        for head in ("Price", *(precision.upper() for precision in precisions)):
+            table.add_column(_plain(head), justify="right", no_wrap=True)
+        for standing in standings:
+            if price := standing.price:
+                entries = list(map(standing.entries.get, precisions))
+                card = self._comparison.background.cards[next(filter(None, entries)).row.device]
+                table.add_row(
+                    self._device(standing),
+                    f"{format_money(price, currency)} ({card.price_source})",
+                    *(self._per(entry, price) if entry else "" for entry in entries),
+                )
+        if table.row_count:
+            self._say("")
+            self._console.print(table)
+
+    def _per(self, entry: Entry, price: float) -> str:
+        return "‡ " * (entry.ratio is None) + format_count(entry.row.items_per_second / price)
+
+    def _device(self, standing: Standing) -> str:
+        row = next(iter(standing.entries.values())).row
+        detail = resources(row) if row.backend == "cpu" or row.ranks > 1 else ""
+        return _plain(" · ".join(filter(None, self._comparison.labels.device(row, detail))))
+
+    def _omissions(self) -> None:
+        states = grouped(self._comparison.omissions, state_of)
+        failed = states.get("failed", [])
+        for one in failed[:_MOST_FAILURES]:
+            self._say(
+                f"FAILED {_plain(f'{one.case} on {one.machine}')}: {_plain(one.reason)}", "red"
+            )
+        others = {
+            "more failed": len(failed[_MOST_FAILURES:]),
+            "skipped": len(states.get("skipped", ())),
+            "without their earlier runs, which were not like for like": len(
+                states.get("outdated", ())
+            ),
+        }
+        if said := [f"{number} {what}" for what, number in others.items() if number]:
+            self._say(f"Cases: {'; '.join(said)}. --json gives the reasons.")
+
+
+def _kernel_and_unit(entries: Sequence[Entry]) -> tuple[str, str]:
+    return entries[0].row.kernel, _plain(rate(entries[0].row)[1])
+
+
+def _table(first: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(_plain(first), overflow="fold")
+    return table

@@ -1,0 +1,64 @@
+"""The size from which a machine's GPU is ahead of its CPU."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from flopwise_plots.charts import Point
+from flopwise_plots.labels import Labels
+from flopwise_plots.points import speed_ratio
+from flopwise_plots.selection import COUNT_OPTION, Rows, count_of, size_of
+from flopwise_plots.tables import Measurement
+from flopwise_plots.text import rounded
+
+
+@dataclass(frozen=True)
+class Overtaking:
+    gains: Sequence[Point]
+    """The GPU's speed over the CPU's at each size, `x`, from the smallest."""
+    behind: float | None
+    """The largest size at which the GPU is not ahead."""
+    ahead: float | None
+    """The size after that one."""
+    size: float
+    """Interpolated between the two, or whichever there is."""
+
+    @property
+    def unit(self) -> str:
+        row = self.gains[0].source
+        return COUNT_OPTION if count_of(row) else row.unit
+
+    @property
+    def differs(self) -> bool:
+        return any(gain.differs for gain in self.gains)
+
+    def words(self) -> str:
+        flag = " ‡" * self.differs
+        if self.behind and self.ahead:
+            return f"near {rounded(self.size)}{flag}"
+        return f"{'by' if self.ahead else 'not by'} {self.size:,.0f}{flag}"
+
+
+def _size(row: Measurement) -> float:
+    return count_of(row) or size_of([row])
+
+
+def overtaking(rows: Rows, labels: Labels) -> Overtaking | None:
+    """Among one machine's cases of one kernel in one precision, which differ only in size."""
+    cpus = {(row.workload, count_of(row)): row for row in rows if row.backend == "cpu"}
+    gains = [
+        replace(speed_ratio(row, cpu, labels), x=_size(row), columns={"cpu": cpu.device})
+        for row in rows
+        if row.backend == "gpu" and (cpu := cpus.get((row.workload, count_of(row))))
+    ]
+    gains.sort(key=lambda gain: gain.x)
+    if not gains:
+        return None
+    if gains[-1].value <= 1:
+        return Overtaking(gains, gains[-1].x, None, gains[-1].x)
+    for ahead, behind in itertools.pairwise(reversed(gains)):
+        if behind.value <= 1:
+            part = math.log(behind.value) / (math.log(behind.value) - math.log(ahead.value))
+            return Overtaking(gains, behind.x, ahead.x, behind.x * (ahead.x / behind.x) ** part)
+    return Overtaking(gains, None, gains[0].x, gains[0].x)

@@ -1,0 +1,72 @@
+"""Turns rows into the points of charts, with their spread and their flags."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from flopwise_plots.charts import Panel, Point
+from flopwise_plots.labels import Labels, device_of
+from flopwise_plots.likeness import alike
+from flopwise_plots.selection import Rows, counts_in, grouped, limited, rate, size_of, usable
+from flopwise_plots.tables import Measurement
+
+MAX_DEVICE_ROWS = 72
+
+
+def point_of(row: Measurement, value: float, labels: Labels, *, is_time: bool = False) -> Point:
+    """`value`, with the spread of the row's samples carried over to it."""
+    ends = [end / row.items_per_second for end in (row.low, row.high) if usable(end)]
+    values = [value, *(value / end if is_time else value * end for end in ends)]
+    return Point(row, value, min(values), max(values), labels.differs(row), projected=row.projected)
+
+
+def rate_of(row: Measurement, labels: Labels) -> Point:
+    return point_of(row, rate(row)[0], labels)
+
+
+def quotient(top: Point, bottom: Point) -> Point:
+    """The ratio, from one extreme to the other. It stands where `top` stood."""
+    return replace(
+        top,
+        value=top.value / bottom.value,
+        low=top.low / bottom.high,
+        high=top.high / bottom.low,
+        differs=top.differs or bottom.differs,
+        projected=top.projected or bottom.projected,
+    )
+
+
+def speed_ratio(row: Measurement, other: Measurement, labels: Labels) -> Point:
+    """How many times as fast as `other` it is. The two may be different cases of one kernel."""
+    ratio = quotient(rate_of(row, labels), rate_of(other, labels))
+    # Another size has another definition by design. Its revision must agree all the same.
+    same_size = row.options == other.options
+    unlike = not alike(row, other if same_size else replace(other, definition_hash=""))
+    return replace(ratio, differs=ratio.differs or unlike)
+
+
+def devices_down(
+    points: Sequence[Point],
+    labels: Labels,
+    unit: Callable[[Measurement], str],
+    *,
+    order: Rows | None = None,
+) -> tuple[list[Panel], list[tuple[str, str]], str]:
+    """A panel for each workload, the names of the rows, and a sentence if any device is cut.
+
+    Devices go by their speed in `order`, or else in the points' own cases.
+    """
+    by_device = grouped(points, lambda point: device_of(point.source))
+    ranked = [point.source for point in points] if order is None else order
+    devices, note = limited([row for row in ranked if device_of(row) in by_device], MAX_DEVICE_ROWS)
+    placed = [
+        point if any(point.row) else replace(point, row=labels.classed(point.source))
+        for device in devices
+        for point in by_device[device_of(device[0])]
+    ]
+    groups = grouped(placed, lambda p: (p.source.kernel, p.source.workload, unit(p.source)))
+    panels = [
+        Panel(f"{kernel}/{workload}", counts_in(point.source for point in group), its_unit, group)
+        for (kernel, workload, its_unit), group in groups.items()
+    ]
+    panels.sort(key=lambda p: (p.points[0].source.kernel, size_of([q.source for q in p.points])))
+    return panels, list(dict.fromkeys(point.row for point in placed)), note

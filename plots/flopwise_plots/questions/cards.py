@@ -1,0 +1,78 @@
+"""Consumer cards against data-centre cards."""
+
+from collections.abc import Sequence
+
+from flopwise_plots.charts import Point
+from flopwise_plots.labels import device_of
+from flopwise_plots.points import speed_ratio
+from flopwise_plots.questions.survey import (
+    Section,
+    Survey,
+    caveats,
+    doubts,
+    per_kernel,
+    precision_name,
+    sentence,
+)
+from flopwise_plots.selection import Rows, fastest_first, grouped
+from flopwise_plots.text import listed, rounded, span
+from flopwise_plots.views import throughput
+
+
+def section(survey: Survey) -> Section:
+    caption = (
+        "One card, on one case of each kernel. The advise command, with --count, weighs several "
+        "cheap cards against one dear one."
+    )
+    charts = throughput("cards", "Throughput of one card", caption, survey.cards, survey.labels)
+    if set(map(id, survey.cards)) <= set(map(id, survey.shortlist)):
+        charts = []  # The overview shows the same.
+    cheap, dear = (_fastest(survey, kind) for kind in ("consumer", "data-centre"))
+    rivals = {row.case: row for row in dear}
+    ratios = [speed_ratio(r, rivals[r.case], survey.labels) for r in cheap if r.case in rivals]
+    ratios.sort(key=lambda ratio: ratio.source.case)
+    rival = survey.name(dear[0]) if dear else ""
+    return Section(
+        anchor="cards",
+        label="Cards",
+        rank=1,
+        question="A consumer card or a data-centre card?",
+        finding=_finding(survey, ratios, dear),
+        remarks=per_kernel(([ratio], _clause(survey, ratio, rival)) for ratio in ratios),
+        charts=charts,
+    )
+
+
+def _fastest(survey: Survey, kind: str) -> Rows:
+    """The rows of one card. The yardstick is a measured data-centre card, where there is one."""
+    rows = [row for row in survey.cards if survey.labels.kind(row) == kind]
+    if kind == "data-centre":
+        rows = [row for row in rows if not row.projected] or rows
+    # A card with a few cases could lead on those alone.
+    devices = grouped(rows, device_of).values()
+    most = max(map(len, devices), default=0)
+    whole = [row for device in devices if len(device) == most for row in device]
+    return fastest_first(whole)[0] if whole else []
+
+
+def _clause(survey: Survey, ratio: Point, rival: str) -> str:
+    name = survey.name(ratio.source)
+    words = f"{name} has {rounded(ratio.value)} times the speed of {rival}{doubts(ratio)}"
+    if ratio.value < 2 / 3:
+        words += f", so about {1 / ratio.value:.0f} would match it if they scaled perfectly"
+    return words
+
+
+def _finding(survey: Survey, ratios: Sequence[Point], dear: Rows) -> str:
+    if not ratios:
+        return ""
+    first = f"as fast as the data-centre {survey.name(dear[0])} "
+    parts = [
+        f"{span(ratio.value for ratio in same)} times {first * (index == 0)}in {precision}"
+        for index, (precision, same) in enumerate(sorted(grouped(ratios, precision_name).items()))
+    ]
+    several = len({ratio.source.kernel for ratio in ratios}) > 1
+    return sentence(
+        f"{survey.name(ratios[0].source)}, the fastest consumer card here, is {listed(parts)}"
+        f"{', depending on the kernel' * several}{caveats(ratios)}."
+    )

@@ -1,0 +1,78 @@
+"""Joules for each result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from flopwise_plots.charts import Point, RowChart
+from flopwise_plots.labels import device_of
+from flopwise_plots.points import devices_down, point_of
+from flopwise_plots.questions.survey import Section, Survey, by_work, caveats, sentence
+from flopwise_plots.selection import headline, size_of, usable
+from flopwise_plots.tables import Measurement
+from flopwise_plots.text import listed, one_line, si
+
+
+def section(survey: Survey) -> Section:
+    metered = [row for row in survey.plain if usable(_joules(row))]
+    chosen = headline(metered, list(survey.background.buying_workloads.items()))
+    points = [
+        replace(
+            point_of(row, _joules(row), survey.labels, is_time=True),
+            columns={
+                "joules_per_iteration": row.extras["energy_joules"],
+                "gpu_power_watts": row.extras.get("gpu_power_watts"),
+            },
+        )
+        for rows in chosen.values()
+        for row in rows
+    ]
+    thrift = [replace(point.source, items_per_second=1 / point.value) for point in points]
+    panels, order, note = devices_down(
+        points, survey.labels, lambda row: f"J per {_item(row)}", order=thrift
+    )
+    chart = RowChart(
+        name="energy",
+        title="Energy for each result",
+        caption="Further left is better. The power comes from NVML's energy counter over the timed "
+        "window, and a case too short for the counter is left out." + note,
+        notes=["The card alone: its host is not counted. CPUs are not metered."],
+        panels=[replace(panel, show=lambda joules: si(joules, "J")) for panel in panels],
+        rows=order,
+    )
+    return Section(
+        anchor="energy",
+        label="Energy",
+        rank=6,
+        question="How much energy does a result take?",
+        finding=_finding(survey, by_work(points)),
+        charts=[chart] if panels else [],
+    )
+
+
+def _joules(row: Measurement) -> float:
+    return row.extras.get("energy_joules", 0) / size_of([row])
+
+
+def _item(row: Measurement) -> str:
+    return one_line(row.unit.removesuffix("s"), 30)
+
+
+def _finding(survey: Survey, races: Sequence[Sequence[Point]]) -> str:
+    """In the first precision that there is, which is FP32 as a rule."""
+    if not races:
+        return ""
+    precision = min(race[0].source.precision for race in races)
+    races = [race for race in races if race[0].source.precision == precision][:4]
+    least = [race[-1] for race in races]
+    one_device = len({device_of(point.source) for point in least}) == 1
+    costs = listed(
+        f"{si(point.value, 'J')} per {_item(point.source)} in {one_line(point.source.kernel, 30)}"
+        + ("" if one_device else f" on {survey.name(point.source)}")
+        for point in least
+    )
+    costs += f", in {one_line(precision.upper(), 12)}"
+    if one_device and all(len(race) == 1 for race in races):
+        return sentence(f"{survey.name(least[0].source)} spends {costs}{caveats(least)}.")
+    where = f", on {survey.name(least[0].source)}," if one_device else ""
+    flag = caveats(point for race in races for point in race)
+    return f"The least energy measured{where} is {costs}{flag}."

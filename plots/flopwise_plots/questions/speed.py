@@ -1,0 +1,102 @@
+"""Which device is fastest?"""
+
+from collections.abc import Sequence
+
+from flopwise_plots.charts import Point
+from flopwise_plots.labels import device_of
+from flopwise_plots.points import rate_of, speed_ratio
+from flopwise_plots.questions.survey import (
+    Section,
+    Survey,
+    by_work,
+    caveats,
+    per_kernel,
+    sentence,
+)
+from flopwise_plots.selection import COUNT_OPTION, count_of, grouped
+from flopwise_plots.text import count, fraction, listed, one_line, rounded, si, span
+from flopwise_plots.views import overview
+
+
+def section(survey: Survey) -> Section:
+    races = by_work(rate_of(row, survey.labels) for row in survey.common)
+    contests = [race for race in races if len(race) > 1]
+    yours = _yours(survey, contests)
+    unequal = {
+        one_line(race[0].source.kernel, 30)
+        for race in contests
+        if len({count_of(point.source) for point in race}) > 1
+    }
+    sizes = f"each device is taken at the most {COUNT_OPTION} that it ran."
+    sizes = f"In {listed(sorted(unequal))}, {sizes}" if unequal else ""
+    return Section(
+        anchor="speed",
+        label="Speed",
+        question="Which is fastest?",
+        finding=" ".join(filter(None, [_finding(survey, contests), yours, sizes])),
+        rank=0 if yours else 4,
+        remarks=per_kernel((race[:2], _clause(survey, race)) for race in races),
+        charts=overview(survey.shortlist, survey.labels),
+        folded=survey.views("throughput", ceilings=False),
+    )
+
+
+def _lead(survey: Survey, race: Sequence[Point]) -> Point:
+    return speed_ratio(race[0].source, race[1].source, survey.labels)
+
+
+def _clause(survey: Survey, race: Sequence[Point]) -> str:
+    first = race[0].source
+    words = f"{survey.name(first)} does {si(race[0].value)} {one_line(first.unit, 30)}/s"
+    if len(race) == 1:
+        return words
+    lead, second = _lead(survey, race), survey.name(race[1].source)
+    if lead.low <= 1:
+        return f"{words}, and {second} is level with it within the spread{caveats([lead])}"
+    return f"{words}, {_times(lead.value)} times the next measured, {second}{caveats([lead])}"
+
+
+def _times(ratio: float) -> str:
+    return rounded(ratio, 3 if ratio < 1.1 else 2)
+
+
+def _finding(survey: Survey, races: Sequence[Sequence[Point]]) -> str:
+    if not races:
+        return ""
+    devices = count(len({device_of(p.source) for race in races for p in race}), "measured device")
+    leads = [_lead(survey, race) for race in races]
+    flag = caveats(point for race in races for point in (*race, _lead(survey, race)))
+    clear = [lead for lead in leads if lead.low > 1]
+    wins = sorted(grouped(clear, lambda p: device_of(p.source)).values(), key=lambda w: -len(w))
+    if not wins:
+        return f"Of {devices}, none is the fastest by more than the spread of its samples{flag}."
+    name = survey.name(wins[0][0].source)
+    if len(wins[0]) == len(races):
+        margin = span((lead.value for lead in leads), _times)
+        return sentence(f"{name} is the fastest of {devices}, at {margin} times the next{flag}.")
+    named = [f"{survey.name(won[0].source)} in {len(won)}" for won in wins[:3]]
+    named += [f"others in {sum(map(len, wins[3:]))}"] * (len(wins) > 3)
+    level = f"; in {len(leads) - len(clear)} the lead is within the spread" * (clear != leads)
+    return (
+        f"Of {devices}, the fastest is {listed(named)} of the {len(races)} pairs of kernel and "
+        f"precision{level}{flag}."
+    )
+
+
+def _yours(survey: Survey, races: Sequence[Sequence[Point]]) -> str:
+    """The user's fastest device, against the fastest of the others."""
+    ratios = []
+    for race in races:
+        rows = [point.source for point in race]
+        own, others = (
+            [r for r in rows if survey.labels.is_own(r) == mine] for mine in (True, False)
+        )
+        if own and others:
+            ratios.append(speed_ratio(own[0], others[0], survey.labels))
+    if not ratios:
+        return ""
+    its = max(grouped(ratios, lambda ratio: device_of(ratio.source)).values(), key=len)
+    shares = span((ratio.value for ratio in its), fraction)
+    shares += " of" if max(ratio.value for ratio in its) < 1 else " times"
+    name = survey.name(its[0].source)
+    return sentence(f"{name} has {shares} the speed of the best bundled result{caveats(its)}.")
