@@ -32,7 +32,9 @@ def resources(row: Measurement) -> str:
     if row.ranks == 1:
         cores = int(row.extras.get("cpu_workers", 0)) if row.backend == "hybrid" else 0
         return f"{gpus} and {count(cores, 'core')}" if cores else gpus
-    return f"{row.ranks} ranks {'sharing' if row.shares_gpu else 'on'} {gpus}"
+    if row.shares_gpu:
+        return f"{row.ranks} ranks sharing {gpus}{' under MPS' * row.mps}"
+    return f"{row.ranks} ranks on {gpus}"
 
 
 def _tags(device: str, machines: Collection[str]) -> dict[str, str]:

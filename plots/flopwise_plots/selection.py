@@ -93,17 +93,21 @@ def plain(rows: Rows) -> list[Measurement]:
 def headline(plain_rows: Rows, preferred: Sequence[tuple[str, str]] = ()) -> dict[str, Rows]:
     """For each kernel, the largest of the workloads that the most devices have run.
 
-    Among those, a `preferred` pair of kernel and workload goes before size.
+    Among those, a `preferred` pair of kernel and workload goes before size. A device has the same
+    ranks in every kernel, so that one name serves for all its rows.
     """
 
     def merit(rows: Rows) -> tuple[bool, int, bool, float]:
         wanted = (rows[0].kernel, rows[0].workload) in preferred
         return any(r.own for r in rows), len(set(map(device_of, rows))), wanted, size_of(rows)
 
+    chosen: list[Measurement] = []
+    for own in grouped((row for row in plain_rows if row.kernel != CEILING), device_of).values():
+        fewest = min(row.ranks for row in own)
+        chosen += (row for row in own if row.ranks == fewest)
     return {
         kernel: max(grouped(rows, lambda row: row.workload).values(), key=merit)
-        for kernel, rows in sorted(grouped(plain_rows, lambda row: row.kernel).items())
-        if kernel != CEILING
+        for kernel, rows in sorted(grouped(chosen, lambda row: row.kernel).items())
     }
 
 

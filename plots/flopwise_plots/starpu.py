@@ -158,7 +158,7 @@ def _sizes(rows: Rows, labels: Labels) -> Chart:
         ]
         ticks = [(point.x, si(float(f"{point.x:.2g}"), "s")) for point in points]
         heading = f"{title}: {_threshold(points)}"
-        panels.append(Panel(heading, subtitle, "% of plain speed", points, ticks))
+        panels.append(Panel(heading, subtitle, "% of plain speed", points, ticks, reference=100))
     return LineChart(
         name="starpu-task-size",
         title="Speed against the size of a task",

@@ -32,6 +32,8 @@ class Measurement:
     """Distinct devices. Fewer than `ranks` means that ranks shared a GPU."""
     partial_gpu: str = ""
     """Such as `25% of SMs`, if the run had only part of the card."""
+    mps: bool = False
+    """Whether ranks could use one GPU at once, and did not have to take turns."""
 
     unit: str
     """What an item is, in the plural: `atoms`, `cells`."""

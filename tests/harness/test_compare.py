@@ -110,10 +110,10 @@ def test_a_filter_that_is_of_no_use_is_an_error(copy, pattern, cause):
 
 
 def test_a_quote_prices_a_card_that_the_catalogue_lacks(copy, tmp_path):
-    (tmp_path / "quotes.csv").write_text("Card;Price\nNovel 9;1.250,00 €\nL40S;7.000,00 €\n")
-    text = printed(copy("a", gpu="Novel 9"), prices=tmp_path / "quotes.csv", as_json=True)
+    (tmp_path / "quotes.csv").write_text("Card;Price\nRTX 7090;1.250,00 €\n")
+    text = printed(copy("a", gpu="RTX 7090"), prices=tmp_path / "quotes.csv", as_json=True)
     document = json.loads(text)
-    entry = next(entry for entry in document["headline"] if entry["device"] == "Novel 9")
+    entry = next(entry for entry in document["headline"] if entry["device"] == "RTX 7090")
     assert (document["currency"], entry["items_per_second_per_price"]) == ("EUR", 8e5)
 
 

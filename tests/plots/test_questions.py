@@ -90,6 +90,16 @@ def test_the_users_own_machine_comes_first(rows, exact):
     assert min(found.values(), key=lambda section: section.rank) is found["speed"]
 
 
+def test_ranks_that_share_a_gpu_are_never_passed_off_as_the_card(rows, exact):
+    rows += [
+        exact("k/w/fp32/gpu/ranks:1", 100e9, machine="B", own=True),
+        exact("m/w/fp32/gpu/ranks:1", 100e9, device="Dear"),
+        exact("m/w/fp32/gpu/ranks:2", 10e9, machine="B", own=True, gpus=1, mps=True),
+    ]
+    assert "Your GPU B has 1.0 times the speed" in answers(rows)["speed"].finding
+    assert "Your GPU B (2 ranks sharing 1 GPU under MPS) has" in answers(rows[-2:])["speed"].finding
+
+
 def test_a_consumer_card_stands_against_the_measured_data_centre_card(rows, market):
     cards = answers(rows, market)["cards"]
     assert cards.finding == (

@@ -69,6 +69,7 @@ def _measurement(
         threads=int(figures.get("threads", 1)),
         gpus=int(figures.get("gpus", 0)),
         partial_gpu="" if name.backend == "cpu" else str(result.about.get("partial_gpu") or ""),
+        mps=name.backend != "cpu" and bool(result.about.get("mps")),
         unit=workload.get("unit") or "items",
         items_per_second=statistics.median(rates),
         low=min(rates),
