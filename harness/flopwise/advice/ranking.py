@@ -22,7 +22,7 @@ class Ranking:
     left_out: Sequence[tuple[str, str]]
     """Each with its reason."""
     best_value: Offer | None
-    """Among the offers and their cards alone, or in the whole catalogue where none of them has a price."""
+    """Among the offers and their cards alone. Where none has a price, in the whole catalogue."""
 
     def break_even(self, offer: Offer) -> tuple[float, float, float] | None:
         """The price of a card at which it does as much for the money as `best_value`, and the
