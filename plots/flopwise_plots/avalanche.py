@@ -105,7 +105,7 @@ def _tracks(row: Measurement) -> list[list[tuple[float, float]]]:
 
 
 def _picture(rows: Sequence[Measurement], labels: Labels) -> list[Chart]:
-    row = min(filter(_tracks, rows), key=lambda r: (not r.own, r.precision), default=None)
+    row = next(filter(_tracks, sorted(rows, key=lambda r: (not r.own, r.precision))), None)
     if row is None:
         return []
     tracks = _tracks(row)

@@ -35,7 +35,10 @@ HEADING = 0.5
 PANEL_TITLE = 0.4
 FOOTNOTE = 0.17
 
+Ticks = Sequence[tuple[float, str]]
+
 _PNG_DPI, _POSTER_DPI, _PAGE_HEIGHT = 150, 110, 12
+_TICK = 0.035
 _PLAIN_OPTIONS = {"size", "color", "ha", "weight", "style"}
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
@@ -109,7 +112,7 @@ def log_ticks(low: float, high: float, most: int) -> list[float]:
     return ticks
 
 
-def set_ticks(axis: Axis, ticks: Sequence[tuple[float, str]]) -> None:
+def set_ticks(axis: Axis, ticks: Ticks) -> None:
     axis.set_ticks([place for place, _ in ticks], [label for _, label in ticks])
     axis.set_ticks([], minor=True)
 
@@ -181,6 +184,28 @@ class Canvas:
             }
             self.key(
                 self.width - 0.75 * index, 0.24, one_line(precision.upper(), 5), ms=5, lw=1, **line
+            )
+
+    def frame(self, axes: Axes, x_ticks: Ticks, y_ticks: Ticks, *, grid: str = "y") -> None:
+        """The axes that have ticks, once the limits are set. matplotlib's take far longer."""
+        axes.set_axis_off()
+        (x0, x1), (y0, y1) = axes.get_xlim(), axes.get_ylim()
+        (left, bottom), (right, top) = self.inches(axes, x0, y0), self.inches(axes, x1, y1)
+        dx, dy = _TICK * (x1 - x0) / (right - left), _TICK * (y1 - y0) / (bottom - top)
+        rules = [[(x, y0), (x, y1)] for x, _ in x_ticks if "x" in grid]
+        rules += [[(x0, y), (x1, y)] for y, _ in y_ticks if "y" in grid]
+        segments(axes, rules, color=RULE, lw=0.5, zorder=0.5)
+        lines = [[(x0, y1 if y_ticks else y0), (x0, y0), (x1, y0)]]
+        lines += [[(x, y0), (x, y0 - dy)] for x, _ in x_ticks]
+        lines += [[(x0, y), (x0 - dx, y)] for y, _ in y_ticks]
+        segments(axes, lines, color=GREY, lw=0.6, clip_on=False)
+        for x, label in x_ticks:
+            for number, line in enumerate(label.split("\n"), 1):
+                place = self.inches(axes, x, y0)[0], bottom + 0.13 * number
+                self.text(*place, line, ha="center", size=7.5, color=GREY)
+        for y, label in y_ticks:
+            self.text(
+                left - 0.08, self.inches(axes, x0, y)[1], label, ha="right", size=7.5, color=GREY
             )
 
     def inches(self, axes: Axes, x: float, y: float) -> tuple[float, float]:

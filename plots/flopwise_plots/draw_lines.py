@@ -56,7 +56,7 @@ def draw(chart: LineChart) -> Canvas:
                 y = top + 0.1 + _KEY_LINE * place
                 canvas.key(left + _AXES_WIDTH + 0.08, y, text, c=colours[name])
             _line(axes, panel, name, colours[name])
-        _frame(axes, panel)
+        _frame(canvas, axes, panel)
         two_lines = any("\n" in label for _, label in panel.x_ticks)
         below = top + _AXES_HEIGHT + (0.45 if two_lines else 0.33)
         canvas.text(
@@ -91,7 +91,7 @@ def _line(axes: Axes, panel: Panel, name: str, colour: str) -> None:
     parts.segments(axes, spans, color=colour, lw=0.9)
 
 
-def _frame(axes: Axes, panel: Panel) -> None:
+def _frame(canvas: Canvas, axes: Axes, panel: Panel) -> None:
     ends = [end for point in panel.points for end in (point.low, point.high)]
     if panel.reference:
         ends.append(panel.reference)
@@ -99,9 +99,7 @@ def _frame(axes: Axes, panel: Panel) -> None:
     low, high = math.log10(min(ends)), math.log10(max(ends))
     pad = max(0.07 * (high - low), (0.8 - (high - low)) / 2)
     ticks = parts.log_ticks(10 ** (low - pad), 10 ** (high + pad), 7)
-    parts.set_ticks(axes.yaxis, [(math.log10(tick), panel.text(tick)) for tick in ticks])
     axes.set_ylim(low - pad, high + pad)
-    axes.yaxis.grid(visible=True)
 
     xs = [math.log10(point.x) for point in panel.points]
     pad = 0.1 * (max(xs) - min(xs)) or 0.3
@@ -110,5 +108,6 @@ def _frame(axes: Axes, panel: Panel) -> None:
     for x, label in panel.x_ticks:
         if not spaced or math.log10(x) - spaced[-1][0] > 0.42 * per_inch:
             spaced.append((math.log10(x), label))
-    parts.set_ticks(axes.xaxis, spaced)
     axes.set_xlim(min(xs) - pad, max(xs) + pad)
+    inside = [tick for tick in spaced if min(xs) - pad <= tick[0] <= max(xs) + pad]
+    canvas.frame(axes, inside, [(math.log10(tick), panel.text(tick)) for tick in ticks])

@@ -32,7 +32,7 @@ def draw(chart: RoofChart) -> Canvas:
         left = MARGIN + 0.2 + _TICKS_WIDTH + index % columns * cell_width
         top = HEADING + PANEL_TITLE + index // columns * cell_height
         axes = canvas.axes(panel, (left, top, _WIDTH, _HEIGHT), _WIDTH + 0.3)
-        _frame(axes, panel, x_range)
+        _frame(canvas, axes, panel, x_range)
         _draw_roofs(canvas, axes, panel)
         _draw_cases(canvas, axes, [point for point in panel.points if point.line not in ROOFS])
         below = top + _HEIGHT + 0.33
@@ -53,16 +53,17 @@ def _intensity(value: float) -> str:
     return f"{value:g}" if value < 1 else si(value)
 
 
-def _frame(axes: Axes, panel: Panel, x_range: tuple[float, float]) -> None:
+def _frame(canvas: Canvas, axes: Axes, panel: Panel, x_range: tuple[float, float]) -> None:
     """The axes are linear in log10: matplotlib's own log scale is slower to set up."""
     speeds = [point for point in panel.points if point.line != MEMORY_ROOF]
     low = math.log10(min(point.low for point in speeds)) - 0.45
     high = math.log10(max(point.high for point in speeds)) + 0.35
-    for axis, ends, show in ((axes.xaxis, x_range, _intensity), (axes.yaxis, (low, high), si)):
-        ticks = parts.log_ticks(10 ** ends[0], 10 ** ends[1], 6)
-        parts.set_ticks(axis, [(math.log10(tick), show(tick)) for tick in ticks])
-        axis.grid(visible=True)
     axes.set(xlim=x_range, ylim=(low, high))
+    x_ticks, y_ticks = (
+        [(math.log10(tick), show(tick)) for tick in parts.log_ticks(10**first, 10**last, 6)]
+        for (first, last), show in ((x_range, _intensity), ((low, high), si))
+    )
+    canvas.frame(axes, x_ticks, y_ticks, grid="xy")
 
 
 def _draw_roofs(canvas: Canvas, axes: Axes, panel: Panel) -> None:

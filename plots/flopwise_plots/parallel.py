@@ -7,14 +7,15 @@ to pickle the charts, and its workers flush streams whose locks another thread m
 import contextlib
 import os
 import signal
+import tempfile
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 Task = Callable[[], None]
-_MOST_WORKERS = 8
+_MOST_WORKERS, _TICKET_BYTES = 8, 4
 
 
-def _start(tasks: Sequence[Task]) -> int:
+def _start(tasks: Iterable[Task]) -> int:
     with warnings.catch_warnings():
         # Python warns of forking beside other threads. The worker takes none of their locks.
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -29,25 +30,44 @@ def _start(tasks: Sequence[Task]) -> int:
     return pid
 
 
+def _share(tasks: Sequence[Task], first: int, tickets: int) -> Iterator[Task]:
+    """One task, and then the next that nobody has taken: all read `tickets` at one offset."""
+    yield tasks[first]
+    while ticket := os.read(tickets, _TICKET_BYTES):
+        yield tasks[int.from_bytes(ticket)]
+
+
 def run_all(tasks: Sequence[Task]) -> None:
-    """Run tasks whose only effect is on files. Those of a worker that fails are run again here,
-    so that the caller gets the error itself."""
-    count = max(1, min(len(tasks), len(os.sched_getaffinity(0)), _MOST_WORKERS))
-    own = list(tasks[::count])
-    workers: dict[int, Sequence[Task]] = {}
+    """Run tasks whose only effect is on files. The longest should come first.
+
+    If a worker fails, all are run again here, so that the caller gets the error itself.
+    """
+    count = min(len(tasks), len(os.sched_getaffinity(0)), _MOST_WORKERS)
+    if count > 1:
+        with tempfile.TemporaryFile(buffering=0) as tickets:
+            tickets.write(b"".join(n.to_bytes(_TICKET_BYTES) for n in range(count, len(tasks))))
+            tickets.seek(0)
+            if _ran_on_workers(tasks, count, tickets.fileno()):
+                return
+    for task in tasks:
+        task()
+
+
+def _ran_on_workers(tasks: Sequence[Task], count: int, tickets: int) -> bool:
+    workers: list[int] = []
     try:
-        for share in (tasks[first::count] for first in range(1, count)):
-            try:
-                workers[_start(share)] = share
-            except OSError:  # No more processes are allowed.
-                own += share
-        for task in own:
+        try:
+            workers.extend(_start(_share(tasks, first, tickets)) for first in range(1, count))
+        except OSError:  # No more processes are allowed.
+            return False
+        for task in _share(tasks, 0, tickets):
             task()
-        for pid in list(workers):
-            status = os.waitpid(pid, 0)[1]
-            share = workers.pop(pid)
-            for task in share if status else ():
-                task()
+        while workers:
+            status = os.waitpid(workers[-1], 0)[1]
+            workers.pop()
+            if status:
+                return False
+        return True
     finally:
         for pid in workers:
             with contextlib.suppress(OSError):

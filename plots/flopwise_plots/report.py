@@ -113,7 +113,6 @@ def write(
     taken = {"measurements"}
     charts = [chart for section in sections for chart in (*section.charts, *section.folded)]
     figures = {id(chart): _named(chart, taken) for chart in charts}
-    # Dealing them out by size gives each worker about the same to do.
     queue = sorted(figures.values(), key=lambda figure: -len(figure.chart.points))
     all_rows = partial(sheets.write_measurements, folder / "measurements.csv", rows)
     with canvas.style():

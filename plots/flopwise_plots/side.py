@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from matplotlib.axes import Axes
 
-from flopwise_plots.canvas import GREY, MARGIN, RULE, Canvas, boxes, fitted, segments, width_of
+from flopwise_plots.canvas import GREY, MARGIN, Canvas, boxes, fitted, width_of
 from flopwise_plots.charts import Point
 
 GAP, AXIS_HEIGHT = 0.22, 0.5
@@ -50,17 +50,8 @@ def dashed(axes: Axes, x: float) -> None:
 
 
 def frame(canvas: Canvas, axes: Axes, rows: int, ticks: Sequence[tuple[float, str]]) -> None:
-    """Stripes, and an axis below them. matplotlib's own ticks take longer than all the rest."""
+    """Stripes, and an axis below them."""
     axes.set_ylim(rows - 0.5, -0.5)
-    axes.set_axis_off()
-    ends = axes.get_xlim()
-    stripes = ((*ends, row - 0.5, row + 0.5) for row in range(0, rows, 2))
+    stripes = ((*axes.get_xlim(), row - 0.5, row + 0.5) for row in range(0, rows, 2))
     boxes(axes, stripes, fc="#f3f4f6", lw=0, zorder=0)
-    segments(axes, ([(x, -0.5), (x, rows - 0.5)] for x, _ in ticks), color=RULE, lw=0.6, zorder=1)
-    axis = [[(x, rows - 0.5), (x, rows - 0.4)] for x, _ in ticks] + [
-        [(x, rows - 0.5) for x in ends]
-    ]
-    segments(axes, axis, color=GREY, lw=0.6, zorder=1, clip_on=False)
-    for x, label in ticks:
-        left, top = canvas.inches(axes, x, rows - 0.5)
-        canvas.text(left, top + 0.13, label, ha="center", size=7.5, color=GREY)
+    canvas.frame(axes, ticks, [], grid="x")

@@ -155,12 +155,11 @@ class Views:
         )
 
     def _ranks(self, kernel: str, rows: Rows) -> list[Chart]:
-        lines = [line for own in grouped(rows, device_of).values() for line in _rank_lines(own)]
-        devices, note = limited([row for _, line in lines for row in line], MAX_DEVICE_PANELS)
-        by_device = grouped(lines, lambda line: device_of(line[1][0]))
+        by_device = grouped(rows, device_of)
+        devices, note = limited([row for row in rows if row.ranks > 1], MAX_DEVICE_PANELS)
         panels = []
         for device in devices:
-            own = by_device[device_of(device[0])]
+            own = _rank_lines(by_device[device_of(device[0])])
             # Other options would bury the plain lines, and have the figure of variants.
             own = [
                 line for line in own if set(line[1][-1].options) <= {"scaling", COUNT_OPTION}
@@ -225,7 +224,7 @@ class Views:
             own = max(grouped(machine, lambda r: r.workload).values(), key=lambda r: len(sizes(r)))
             if len(sizes(own)) < 3:
                 continue
-            points = [replace(self._time(r), line=r.device, x=count_of(r)) for r in own]
+            points = [replace(self._time(r), line=r.backend.upper(), x=count_of(r)) for r in own]
             findings = [
                 f"{found.words()} in {precision.upper()}"
                 for precision, same in sorted(grouped(own, lambda row: row.precision).items())

@@ -159,6 +159,13 @@ def test_files_read_on_several_cores_keep_their_order_and_their_errors(copy, tmp
         reading.read_digests([tmp_path])
 
 
+def test_the_quick_reader_gives_the_same_tables_as_the_full_one(sample_run, tmp_path):
+    windows = tmp_path / "windows.json"
+    windows.write_bytes(sample_run.output.read_text().replace("\n", "\r\n").encode("utf-16"))
+    for path in (H100, sample_run.output, windows):
+        assert reading.read_digests([path]) == [digest(reading.read_marked(path))]
+
+
 @pytest.fixture(scope="module")
 def bundled():
     return collection.tables([reading.read_marked(H100)])[0]

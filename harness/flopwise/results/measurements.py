@@ -6,21 +6,23 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from flopwise.results.file import ResultFile, Row, by_case, is_failed, is_sample, seconds_of
+from flopwise.results.file import ResultFile, Row, case_of, is_failed, is_sample, seconds_of
 from flopwise.results.names import CaseName
 from flopwise.strict_json import is_number
+from flopwise_plots.selection import grouped
 from flopwise_plots.tables import Measurement, Omission
 
 _STAGE = re.compile(r"stage_(\w+)_seconds")
 _UNUSED = re.compile(
     r"\w*(index|_time)|repetitions|iterations|launch|items_per_second|check_error|fits_in_cache"
 )
+_NUMBERS, _NOT_NUMBERS = frozenset({int, float}), frozenset({str, bool, list})
 _OWN_FIELDS = frozenset({"threads", "gpus", "ceiling_fraction", "check_limit"})
 
 
 def tabulate(result: ResultFile, machine: str) -> tuple[list[Measurement], list[Omission]]:
     measurements, omissions = [], []
-    for case, rows in by_case(result.rows).items():
+    for case, rows in _by_case(result.rows).items():
         samples = list(filter(is_sample, rows))
         if reason := failure(rows):
             omissions.append(Omission(machine=machine, case=case, reason=reason, failed=True))
@@ -30,6 +32,14 @@ def tabulate(result: ResultFile, machine: str) -> tuple[list[Measurement], list[
             reason = str(rows[0].get("skip_message") or "it has no samples")
             omissions.append(Omission(machine=machine, case=case, reason=reason))
     return measurements, omissions
+
+
+def _by_case(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """A name is parsed once, and not for each of its rows."""
+    cases: dict[str, list[Row]] = {}
+    for same in grouped(rows, lambda row: row.get("run_name") or row["name"]).values():
+        cases.setdefault(case_of(same[0]), []).extend(same)
+    return cases
 
 
 def failure(rows: Sequence[Row]) -> str:
@@ -52,7 +62,11 @@ def _measurement(
     name, workload = CaseName.parse(case), result.workload(case)
     rates = [row["items_per_second"] for row in samples]
     figures = _medians(samples)
-    stages = {stage: value for field, value in figures.items() if (stage := _stage_of(field))}
+    stages = {
+        stage: seconds
+        for field, seconds in figures.items()
+        if (stage := _stage_of(field)) and 0 <= seconds < 1e30
+    }
     gpu = samples[0].get("gpu_name") or next(iter(result.gpu_models), "GPU")
     return Measurement(
         machine=machine,
@@ -82,7 +96,7 @@ def _measurement(
         check_limit=figures["check_limit"],
         fits_in_cache=bool(samples[0].get("fits_in_cache")),
         definition_hash=workload.get("definition_hash", ""),
-        revision=workload.get("revision"),
+        revision=workload["revision"] if is_number(workload.get("revision")) else None,
         stages=stages,
         series={
             field: values
@@ -95,22 +109,25 @@ def _measurement(
 
 def _medians(samples: Sequence[Row]) -> dict[str, float]:
     """Of each field that holds numbers. Most fields are the same in every sample."""
+    fields = _used(tuple(samples[0]))
+    columns = zip(*(map(row.get, fields) for row in samples), strict=True)
     figures = {}
-    for field, first in samples[0].items():
-        if isinstance(first, str | list | bool) or _is_unused(field):
+    values: tuple[Any, ...]
+    for field, values in zip(fields, columns, strict=True):
+        first = values[0]
+        if type(first) in _NOT_NUMBERS:
             continue
-        values: list[Any] = [row.get(field) for row in samples]
-        if values.count(first) == len(values):
-            if is_number(first):
-                figures[field] = float(first)
-        elif numbers := list(filter(is_number, values)):
-            figures[field] = float(statistics.median(numbers))
+        if type(first) in _NUMBERS and values.count(first) == len(values) and abs(first) < 1e300:
+            figures[field] = float(first)
+        elif numbers := sorted([v for v in values if type(v) in _NUMBERS and abs(v) < 1e300]):
+            middle = len(numbers) // 2
+            figures[field] = (numbers[middle] + numbers[~middle]) / 2
     return figures
 
 
 @lru_cache(maxsize=4096)
-def _is_unused(field: str) -> bool:
-    return bool(_UNUSED.fullmatch(field))
+def _used(fields: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(field for field in fields if not _UNUSED.fullmatch(field))
 
 
 @lru_cache(maxsize=4096)

@@ -1,8 +1,10 @@
 """Reads many result files, on all cores."""
 
 import gc
+import json
 import multiprocessing
 import os
+import re
 import signal
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -11,9 +13,10 @@ from pathlib import Path
 from flopwise import locations, terminal
 from flopwise.errors import InputError
 from flopwise.results.digests import Digest, digest
-from flopwise.results.file import ResultFile, read_result
+from flopwise.results.file import MAX_BYTES, ResultFile, checked_result, read_result
 
 _FILES_PER_WORKER, _MOST_WORKERS = 4, 8
+_UNUSED_STATISTIC = re.compile(rb'{"name": "[^"]*/manual_time_(?:mean|stddev|cv)", .*},$')
 
 
 def named_files(paths: Sequence[Path]) -> list[Path]:
@@ -34,13 +37,31 @@ def _in_folder(folder: Path) -> list[Path]:
 
 
 def read_marked(path: Path) -> ResultFile:
-    result = read_result(path)
-    result.bundled = path.resolve() in {other.resolve() for other in locations.bundled_results()}
+    return _marked(read_result(path))
+
+
+def _marked(result: ResultFile) -> ResultFile:
+    result.bundled = result.path.resolve() in map(Path.resolve, locations.bundled_results())
     return result
 
 
 def _read(path: Path) -> Digest:
-    return digest(read_marked(path))
+    return digest(_marked(_skimmed(path) or read_result(path)))
+
+
+def _skimmed(path: Path) -> ResultFile | None:
+    """A sound file, in half the time. None leaves it to the full reader, which names any fault.
+
+    `run` writes a row to a line, so the statistics that no table uses can be dropped unparsed.
+    """
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:  # A pipe can be read only once.
+            return None
+        lines = path.read_bytes().split(b"\n")
+        text = b"\n".join(line for line in lines if not _UNUSED_STATISTIC.match(line))
+        return checked_result(path, json.loads(text, parse_constant=lambda _: None))
+    except (OSError, ValueError, RecursionError, InputError):
+        return None
 
 
 def _prepare_worker() -> None:

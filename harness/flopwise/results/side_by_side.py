@@ -28,6 +28,11 @@ class Standing:
     fp64_cost: float | None
     price: float | None
 
+    @property
+    def row(self) -> Measurement:
+        """In the first of its precisions."""
+        return next(iter(self.entries.values())).row
+
 
 class SideBySide:
     def __init__(

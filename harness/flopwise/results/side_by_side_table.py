@@ -1,5 +1,6 @@
 """Machines side by side, for the terminal."""
 
+import re
 from collections.abc import Sequence
 
 from rich.cells import cell_len
@@ -32,12 +33,14 @@ class Printer:
     def __init__(self, comparison: SideBySide, console: Console) -> None:
         self._comparison = comparison
         self._console = console
+        timed = {entry.row.machine for entries in comparison.cases.values() for entry in entries}
+        self._machines = [machine for machine in comparison.machines if machine in timed]
         self._signs: set[str] = set()
 
     def print(self, *, every_case: bool) -> None:
         """The headline comes last, where it stays in sight."""
         comparison = self._comparison
-        few = len(comparison.machines) <= MOST_COLUMNS
+        few = len(self._machines) <= MOST_COLUMNS
         listed = few or every_case or not comparison.standings
         if few:
             self._across()
@@ -49,10 +52,10 @@ class Printer:
         for sign, meaning in _MEANINGS.items():
             if sign in self._signs:
                 self._say(f"{sign} {meaning}", "dim")
-        if listed and len(comparison.machines) > 1:
+        if listed and len(self._machines) > 1:
             self._say("Ratio: throughput over that of the first machine that has the case.", "dim")
         self._omissions()
-        cases, machines = len(comparison.cases), len(comparison.machines)
+        cases, machines = len(comparison.cases), len(self._machines)
         size = f"{count(cases, 'case')} on {count(machines, 'machine')}"
         self._say(f"{size}." if listed else f"{size}: list them with --filter REGEX or --all.")
 
@@ -75,31 +78,37 @@ class Printer:
         return "~" * level + (rounded(ratio, 3) if ratio >= 0.1 else f"1/{1 / ratio:.0f}")
 
     def _across(self) -> None:
-        machines = self._comparison.machines
-        for number, machine in enumerate(machines, 1):
+        for number, machine in enumerate(self._machines, 1):
             self._say(f"[{number}] {_plain(machine)}", "bold")
+        heads = [head for n in range(len(self._machines)) for head in (f"[{n + 1}]", "Ratio")]
+        del heads[1:2]
         cases = self._comparison.cases.values()
         for (kernel, unit), same in grouped(cases, _kernel_and_unit).items():
-            table = _table(f"{kernel}, {unit}")
-            for number in range(1, len(machines) + 1):
-                table.add_column(f"[{number}]", justify="right", no_wrap=True)
-                if number > 1:
-                    table.add_column("Ratio", justify="right", no_wrap=True)
-            for entries in same:
-                by_machine = {entry.row.machine: entry for entry in entries}
-                cells = [_plain(entries[0].row.case)]
-                for index, entry in enumerate(map(by_machine.get, machines)):
-                    figure = entry and f"{self._marks(entry)} {format_count(rate(entry.row)[0])}"
-                    cells.append((figure or "").strip())
-                    if index:
-                        cells.append(self._ratio(entry) if entry and len(entries) > 1 else "")
-                table.add_row(*cells)
+            lines = list(map(self._cells, same))
+            widths = [max(map(len, column)) + 2 for column in zip(heads, *lines, strict=True)]
+            table = _table(f"{kernel}, {unit}", heads)
+            for entries, cells in zip(same, lines, strict=True):
+                name = _folded(_plain(entries[0].row.case), self._console.width - sum(widths))
+                table.add_row(name, *cells)
             self._say("")
             self._console.print(table)
 
+    def _cells(self, entries: Sequence[Entry]) -> list[str]:
+        """Each machine's figure, and but for the first its ratio."""
+        by_machine = {entry.row.machine: entry for entry in entries}
+        cells = []
+        for index, entry in enumerate(map(by_machine.get, self._machines)):
+            cells.append(self._figure(entry))
+            if index:
+                cells.append(self._ratio(entry) if entry and len(entries) > 1 else "")
+        return cells
+
+    def _figure(self, entry: Entry | None) -> str:
+        return f"{self._marks(entry)} {format_count(rate(entry.row)[0])}".strip() if entry else ""
+
     def _down(self) -> None:
         """Without rich's tables, which take minutes over a hundred thousand lines."""
-        names = {machine: _plain(machine) for machine in self._comparison.machines}
+        names = {machine: _plain(machine) for machine in self._machines}
         width = max(map(cell_len, names.values()))
         padded = {machine: name + " " * (width - cell_len(name)) for machine, name in names.items()}
         for case, entries in self._comparison.cases.items():
@@ -115,36 +124,35 @@ class Printer:
     def _headline(self, standings: Sequence[Standing]) -> None:
         rows = [entry.row for standing in standings for entry in standing.entries.values()]
         precisions = sorted({row.precision for row in rows})
-        first, currency = rows[0], self._comparison.background.currency
+        first = rows[0]
         about = (f"{first.kernel}/{first.workload}", counts_in(rows), f"in {first.unit}/s")
         self._say(f"\n{_plain(', '.join(filter(None, about)))}", "bold")
-        table = _table("Device")
         heads = [head for precision in precisions for head in (precision.upper(), "Of best")]
-        for head in (*heads, "FP64 cost"):
-            table.add_column(_plain(head), justify="right", no_wrap=True)
+        table = _table("Device", [*heads, "FP64 cost"])
         for standing in standings:
             cells = [self._device(standing)]
             for entry in map(standing.entries.get, precisions):
-                figure = (
-                    entry and f"{self._marks(entry)} {format_count(entry.row.items_per_second)}"
-                )
-                cells += [(figure or "").strip(), self._ratio(entry) if entry else ""]
+                cells += [self._figure(entry), self._ratio(entry) if entry else ""]
             table.add_row(*cells, f"{standing.fp64_cost:.1f}x" if standing.fp64_cost else "")
         self._console.print(table)
+        self._for_the_price(standings, precisions)
 
-        table = _table(f"The same per {currency}")
-        for head in ("Price", *(precision.upper() for precision in precisions)):
-            table.add_column(_plain(head), justify="right", no_wrap=True)
-        for standing in standings:
-            if price := standing.price:
-                entries = list(map(standing.entries.get, precisions))
-                card = self._comparison.background.cards[next(filter(None, entries)).row.device]
-                table.add_row(
-                    self._device(standing),
-                    f"{format_money(price, currency)} ({card.price_source})",
-                    *(self._per(entry, price) if entry else "" for entry in entries),
-                )
-        if table.row_count:
+    def _for_the_price(self, standings: Sequence[Standing], precisions: Sequence[str]) -> None:
+        background = self._comparison.background
+        priced = [(one, one.price) for one in standings if one.price]
+        priced.sort(key=lambda pair: -pair[0].row.items_per_second / pair[1])
+        table = _table(
+            f"The same per {background.currency}", ["Price", *map(str.upper, precisions)]
+        )
+        for standing, price in priced:
+            source = background.cards[standing.row.device].price_source
+            entries = map(standing.entries.get, precisions)
+            table.add_row(
+                self._device(standing),
+                f"{format_money(price, background.currency)} ({source})",
+                *(self._per(entry, price) if entry else "" for entry in entries),
+            )
+        if priced:
             self._say("")
             self._console.print(table)
 
@@ -152,7 +160,7 @@ class Printer:
         return "‡ " * (entry.ratio is None) + format_count(entry.row.items_per_second / price)
 
     def _device(self, standing: Standing) -> str:
-        row = next(iter(standing.entries.values())).row
+        row = standing.row
         detail = resources(row) if row.backend == "cpu" or row.ranks > 1 else ""
         return _plain(" · ".join(filter(None, self._comparison.labels.device(row, detail))))
 
@@ -178,7 +186,19 @@ def _kernel_and_unit(entries: Sequence[Entry]) -> tuple[str, str]:
     return entries[0].row.kernel, _plain(rate(entries[0].row)[1])
 
 
-def _table(first: str) -> Table:
+def _folded(case: str, width: int) -> str:
+    """Broken after slashes, where a narrow terminal would break it in the middle of a word."""
+    lines = [""]
+    for part in re.findall(r"[^/]+/?", case):
+        if lines[-1].strip() and cell_len(lines[-1] + part) > width:
+            lines.append("  ")
+        lines[-1] += part
+    return "\n".join(lines)
+
+
+def _table(first: str, figures: Sequence[str]) -> Table:
     table = Table(box=None, pad_edge=False)
     table.add_column(_plain(first), overflow="fold")
+    for head in figures:
+        table.add_column(_plain(head), justify="right", no_wrap=True)
     return table
