@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 CEILING_KERNEL = "ceiling"
 
@@ -11,6 +12,7 @@ _BENCHMARK_SUFFIXES = re.compile(
 )
 
 
+@lru_cache(maxsize=8192)
 def without_suffixes(run_name: str) -> str:
     """The case name in a name that Google Benchmark has added to."""
     return _BENCHMARK_SUFFIXES.sub("", run_name, count=1)
@@ -26,6 +28,7 @@ class CaseName:
     options: tuple[tuple[str, str], ...] = ()
 
     @staticmethod
+    @lru_cache(maxsize=8192)
     def parse(name: str) -> "CaseName":
         if not (parts := _NAME.fullmatch(name)):
             raise ValueError(f"{name!r} is not a case name")
