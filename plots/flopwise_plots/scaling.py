@@ -52,7 +52,9 @@ def _sections(curves: Sequence[Curve]) -> Iterator[_Section]:
         first = group[0]
         kind = "projection" if first.projected else "scaling" if first.scales else "not-scaling"
         for start in range(0, len(group), MAX_LINES):
-            names.append(f"{kind}-{first.scaling}-{first.axis}")
+            # A precision's name comes from a file, and must not choose a path.
+            precision = first.precision if first.precision in ("fp32", "fp64") else "other"
+            names.append(f"{kind}-{first.scaling}-{first.axis}-{precision}")
             number = names.count(names[-1])
             stem = f"{report.FIGURES}/{names[-1]}" + f"-{number}" * (number > 1)
             yield _Section(title, subtitle, group[start : start + MAX_LINES], stem)
@@ -68,7 +70,5 @@ def _save(section: _Section, out_dir: Path) -> None:
             records.append(shared | own | {f"model_{name}": v for name, v in predicted.items()})
     sheets.write_records(out_dir / f"{section.stem}.csv", records)
     if section.has_figure:
-        stem = out_dir / section.stem
         drawn = scaling_figure.draw(section.title, section.subtitle, section.curves)
-        drawn.save(stem)
-        drawn.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+        drawn.save(out_dir / section.stem)

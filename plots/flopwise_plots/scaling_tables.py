@@ -147,6 +147,7 @@ def by_title(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:
         elif not curve.scales:
             over = "GPU ranks" if curve.axis == "gpus" else AXIS_NAMES[curve.axis]
             title = f"not scaling: {curve.scaling} cases on several {over}"
+        title += f", {one_line(curve.precision.upper(), 8)}"
         groups.setdefault((title[0].upper() + title[1:], subtitle), []).append(curve)
     return groups
 

@@ -6,7 +6,7 @@ sizes tell it from the cost of an electron.
 
 import math
 
-from flopwise.scaling.load import Load, Question, TooManyRanksError
+from flopwise.scaling.load import Load, Question, TooManyRanksError, size_in
 from flopwise_plots.tables import Measurement
 
 _TALLY_BYTES = 96
@@ -18,8 +18,7 @@ _CHAIN_GROWTH_PER_DECADE = 0.17
 
 
 def _electrons(row: Measurement) -> int:
-    count = row.options.get("electrons", "")
-    return max(int(count), 1) if count.isdecimal() else 1
+    return size_in(row.options.get("electrons", "")) or 1
 
 
 def _chain_share(question: Question) -> float:

@@ -3,7 +3,7 @@
 import math
 
 from flopwise.scaling.links import Message
-from flopwise.scaling.load import Exchange, Load, Question, TooManyRanksError
+from flopwise.scaling.load import Exchange, Load, Question, TooManyRanksError, size_in
 
 _ROW_BYTES = 128  # Rows are padded to this, and the padding is computed and sent.
 # A face's cell costs as much as this many inner ones, by axis. From one rank's
@@ -25,8 +25,7 @@ def balanced_grid(ranks: int) -> tuple[int, int, int]:
 
 class _Blocks:
     def __init__(self, question: Question) -> None:
-        workload = question.one.workload
-        self.edge = int(workload) if workload.isdecimal() else round(question.items ** (1 / 3))
+        self.edge = size_in(question.one.workload) or round(question.items ** (1 / 3))
         self.grid = balanced_grid(question.ranks)
         self.cells = [self.edge * (parts if question.weak else 1) for parts in self.grid]
         self.strides = (1, self.grid[0], self.grid[0] * self.grid[1])

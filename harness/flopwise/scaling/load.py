@@ -1,5 +1,6 @@
 """What the model is asked, and what each kernel's part of it answers."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,11 @@ from flopwise_plots.tables import Measurement
 
 _GPU_LAUNCH_SECONDS = 3.7e-6  # `ceiling/launch` on an H100. The host sets it, more than the card.
 _CPU_LAUNCH_SECONDS_PER_THREAD = 0.4e-6  # An OpenMP region: 3.7 µs on 8 threads, 6.7 µs on 16.
+
+
+def size_in(name: str) -> int | None:
+    """A part of a case's name as a number, if it is a size that could have run."""
+    return int(name) if re.fullmatch(r"[1-9][0-9]{0,14}", name) else None
 
 
 class TooManyRanksError(ValueError):

@@ -103,7 +103,7 @@ def predict(
         wires = Wires(fabric, question.on_gpu, outlook.nominal_share, outlook.latency, outlook.host)
         cover = outlook.overlap * load.cover_seconds * slowdown
         travel = max(_exposed(wires, rank, plan, cover) for rank, plan in plans.items())
-        talk = travel + load.packing_seconds * slowdown + load.launching_seconds * outlook.fixed
+        talk = travel + (load.packing_seconds * slowdown + load.launching_seconds) * outlook.fixed
         work = load.compute_seconds * slowdown * outlook.compute
         return work + load.fixed_seconds * outlook.fixed + talk, talk
 

@@ -84,7 +84,7 @@ def _remarks(
     remarks = [str(check)] if check else []
     if not any(curve.scales for curve in measured):
         remarks.append(
-            "Nothing here is measured scaling: that takes a core or a GPU more for each step."
+            "No row here is measured scaling, which takes more cores or GPUs at each step."
         )
     points = (point for curve in measured for point in curve.drawn_points)
     if any((p.speedup_high or 0) > _NOISY_RATIO * (p.speedup_low or 0) for p in points):

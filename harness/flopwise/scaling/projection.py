@@ -12,7 +12,7 @@ from flopwise.scaling.request import Axis, Choice
 from flopwise.scaling.steps import doubling
 from flopwise.scaling.timings import Timing, measured_fabric, sizes_of
 from flopwise_plots.scaling_tables import Curve, Point
-from flopwise_plots.text import si
+from flopwise_plots.text import count, si
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +83,7 @@ def _chosen(
     def fitness(one: Timing) -> tuple[bool, bool, bool, int, float]:
         plain = {"scaling", "electrons"}.issuperset(one.row.options)
         threads = one.row.threads if one.row.backend == "cpu" else 0
-        return plain, one.weak == weak, one.work in spread, threads, one.row.seconds
+        return plain, one.weak == weak, one.work in spread, -threads, one.row.seconds
 
     return (max(reversed(group), key=fitness) for group in groups.values())
 
@@ -101,7 +101,8 @@ def _fabric(one: Timing, timings: Sequence[Timing], cluster: Cluster) -> tuple[F
             if is_peer and not other.crowding and (found := measured_fabric(other, timings)):
                 name, within = "measured", found.within
     if per_node == 1:
-        words = f"one {'GPU' if on_gpu else 'rank'} a node; nodes: "
+        unit = "GPU" if on_gpu else f"rank of {count(one.row.threads, 'thread')}"
+        words = f"one {unit} a node; between nodes: "
     else:
         words = f"{per_node} GPUs a node: {_described(name, within)}; between nodes: "
     return Fabric(within, network, per_node), words + _described(network_name, network)

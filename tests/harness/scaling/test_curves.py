@@ -168,12 +168,12 @@ def test_a_projection_is_labelled_everywhere_and_leaves_the_file_alone(
     assert all(p["speedup"] is None for curve in answer["sweeps"] for p in curve["points"])
     figures = tmp_path / "flopwise-figures"
     assert {path.stem for path in figures.glob("*.png")} == {
-        "projection-strong-gpus",
-        "projection-weak-gpus",
+        "projection-strong-gpus-fp64",
+        "projection-weak-gpus-fp64",
     }
-    assert "Not measured" in (figures / "projection-weak-gpus.svg").read_text()
-    assert (figures / "projection-weak-gpus.pdf").read_bytes().startswith(b"%PDF")
-    with (figures / "projection-weak-gpus.csv").open() as sheet:
+    assert "Not measured" in (figures / "projection-weak-gpus-fp64.svg").read_text()
+    assert (figures / "projection-weak-gpus-fp64.pdf").read_bytes().startswith(b"%PDF")
+    with (figures / "projection-weak-gpus-fp64.csv").open() as sheet:
         assert {line["source"] for line in csv.DictReader(sheet)} == {"projected"}
     assert h100_file.read_bytes() == before
     assert not list(tmp_path.rglob("*.json"))
@@ -188,5 +188,5 @@ def test_names_from_files_stay_text(made_up, flopwise, tmp_path):
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
     assert "<b>" not in page
-    sheet = (tmp_path / "page/flopwise-figures/scaling-strong-ranks.csv").read_text()
+    sheet = (tmp_path / "page/flopwise-figures/scaling-strong-ranks-fp32.csv").read_text()
     assert sheet.splitlines()[1].startswith("'=cmd()")

@@ -99,6 +99,13 @@ def test_memory_is_what_two_real_ranks_held(step, h100, case):
     assert step(case, 2).memory_bytes == held
 
 
+def test_a_name_whose_size_could_not_have_run_counts_for_nothing(h100):
+    one, absurd = h100[HALO].row, "9" * 400
+    assert predict(replace(one, workload=absurd), 8, NVLINK) == predict(one, 8, NVLINK)
+    with pytest.raises(TooManyRanksError):
+        predict(replace(h100[GEM].row, options={"electrons": absurd}), 8, NVLINK)
+
+
 def test_an_unknown_kernel_divides_evenly_and_may_gain_nothing(h100):
     one = replace(h100[STMV].row, kernel="fourth", seconds=1.0)
     projected = predict(one, 8, NVLINK)

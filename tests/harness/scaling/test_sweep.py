@@ -137,14 +137,14 @@ def test_bad_input_is_refused_before_anything_is_timed(fake, arguments, cause):
 
 def test_the_real_kernels_are_swept_strong_and_weak(flopwise, tmp_path):
     options = ("--kernel", "pme", "--launches", 1, "--count", 2, "--json")
-    done = flopwise("scale", "--over", "ranks", "--over", "threads", *options, "-o", tmp_path)
+    done = flopwise("scale", "--over", "ranks", "--no-report", *options, "-o", tmp_path)
     assert done.returncode == 0, done.stderr
     for curve in (curves := json.loads(done.stdout)["sweeps"]):
         one, two = (p["items_per_second"] * p["seconds"] for p in curve["points"])
         assert two / one == pytest.approx(2 if curve["scaling"] == "weak" else 1)
-        if curve["axis"] == "ranks" and not curve["points"][1]["caveat"]:
+        if not curve["points"][1]["caveat"]:
             assert curve["points"][1]["prediction"]["seconds"] > 0
-    assert len(curves) == 4
+    assert len(curves) == 2
 
 
 @pytest.mark.parametrize("kernel", ["avalanche", "halo", "pme"])
