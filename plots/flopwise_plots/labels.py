@@ -51,8 +51,9 @@ def _tags(device: str, machines: Collection[str]) -> dict[str, str]:
             tags[machine] = (
                 machine.removeprefix(device).strip() if rest == machine else f"with {rest}"
             )
-    unique = len(set(tags.values())) == len(machines)
-    return tags if unique else {machine: machine for machine in machines}
+    bare = {m: tag.partition(" (")[0] if len(bases) > 1 else tag for m, tag in tags.items()}
+    unique = (found for found in (bare, tags) if len(set(found.values())) == len(machines))
+    return next(unique, {machine: machine for machine in machines})
 
 
 class Labels:
@@ -109,7 +110,7 @@ class Labels:
         if row.projected:
             return row.device, f"{kind} · projected"
         one_card = kind and row.backend == "gpu" and row.ranks == 1
-        notes = [kind, "measured" if one_card else resources(row)]
+        notes = [kind, "measured" * (not self._tag(row)) if one_card else resources(row)]
         return self.device(row, " · ".join(filter(None, notes)))
 
     def in_words(self, row: Measurement, *, host_named: bool = False) -> str:

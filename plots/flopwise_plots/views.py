@@ -145,7 +145,11 @@ class Views:
     def _exposed(self, kernel: str, rows: Rows) -> list[Chart]:
         def measure(row: Measurement) -> tuple[Point, str]:
             seconds = row.extras["exposed_seconds"]
-            return replace(self._rate(row), value=seconds, low=seconds, high=seconds), "s"
+            whole = self._time(row)
+            low, high = (seconds + end - whole.value for end in (whole.low, whole.high))
+            return replace(
+                whole, value=seconds, low=min(low, seconds), high=max(high, seconds)
+            ), "s"
 
         caption = "The time that communication adds to an iteration. Noise can make it negative."
         return self._cases_down(

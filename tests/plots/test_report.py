@@ -88,7 +88,9 @@ def test_a_pdf_needs_no_font_and_a_png_shows_the_labels(report):
 def test_the_csv_holds_what_is_drawn(report):
     [share] = table(report, "k-share")
     assert [float(share[name]) for name in ("low", "value", "high")] == [0.45, 0.9, 1.125]
-    assert float(table(report, "k-exposed")[0]["value"]) == -1e-6
+    [exposed] = table(report, "k-exposed")
+    ends = [float(exposed[name]) for name in ("low", "value", "high")]
+    assert ends == pytest.approx([-201e-6, -1e-6, 999e-6])
 
 
 def test_the_users_files_are_kept(report):

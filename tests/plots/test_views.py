@@ -105,7 +105,7 @@ def test_a_kernel_may_give_each_backend_its_own_definition(row):
     ("machines", "tags"),
     [
         (["Card + Xeon (before)", "Card + Xeon (after)"], ["before", "after"]),
-        (["Card + Xeon", "Card + EPYC"], ["with Xeon", "with EPYC"]),
+        (["Card + Xeon (9 runs)", "Card + EPYC"], ["with Xeon", "with EPYC"]),
         (["Card + Xeon", "Card + Xeon (bundled)"], ["", "bundled"]),
     ],
 )

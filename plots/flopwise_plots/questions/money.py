@@ -58,9 +58,10 @@ def _currency(survey: Survey) -> str:
 def _value(survey: Survey, row: Measurement, price: float) -> Point:
     source = survey.background.cards[row.device].price_source
     name, detail = survey.labels.classed(row)
+    but_class = detail.split(" · ")[1:]
     return replace(
         _scaled(rate_of(row, survey.labels), 1 / price),
-        row=(name, f"{price:,.0f} {_currency(survey)} {source} · {detail.partition(' · ')[2]}"),
+        row=(name, " · ".join([f"{price:,.0f} {_currency(survey)} {source}", *but_class])),
         columns={"price": price, "currency": survey.background.currency, "price_source": source},
     )
 
@@ -114,7 +115,7 @@ def _break_even_chart(survey: Survey, evens: Sequence[Point]) -> list[Chart]:
     chart = RowChart(
         name="break-even",
         title="What a card without a price is worth",
-        caption="These cards have no list price, and none is guessed. Below the price drawn, one "
+        caption="These cards have no price here, and none is guessed. Below the price drawn, one "
         "is better value than the best priced card. Memory and links may be worth more." + note,
         notes=["The price at which the card gives as much for the money as the best priced one."],
         panels=[replace(panel, subtitle=against(panel.points), show=rounded) for panel in panels],

@@ -72,7 +72,7 @@ def _error(single: Measurement, double: Measurement) -> _Error | None:
     gain, noise = double.extras.get("gain", 0), double.extras.get("gain_error", 0)
     if gain > 0 and noise > 0 and "gain" in single.extras:
         value = abs(single.extras["gain"] / gain - 1)
-        within = " (within its noise)" if value <= 2 * math.sqrt(2) * noise / gain else ""
+        within = " (noise level)" if value <= 2 * math.sqrt(2) * noise / gain else ""
         scale = f"The gain's own standard error is {tiny(noise / gain)}"
         meaning = "Relative difference of the mean gain from FP64's"
         return _Error(single, value, f"{tiny(value)} of the gain{within}", meaning, scale)
