@@ -118,7 +118,6 @@ def scale(
     from flopwise.scaling import sweep
     from flopwise.scaling.present import present
     from flopwise.scaling.projection import Cluster
-    from flopwise_plots.scaling import refuse_foreign_page
 
     single: dict[str, Any] = {
         "up_to": up_to,
@@ -154,7 +153,10 @@ def scale(
         folder = output or (sweep.latest_folder() if resume else sweep.new_folder())
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and -o takes a folder")
-    if not no_report:
+    if not no_report and folder.exists():
+        # Before the sweep, so that no time is spent on one whose page cannot be written.
+        from flopwise_plots.scaling import refuse_foreign_page
+
         refuse_foreign_page(folder)
 
     if sbatch:
