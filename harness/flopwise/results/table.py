@@ -9,18 +9,13 @@ from rich.table import Table
 
 from flopwise.results.derive import median_of
 from flopwise.results.file import ResultFile, Row, is_sample
+from flopwise.results.marks import FOOTNOTES, marks
 from flopwise.results.measurements import failure, tabulate
 from flopwise.results.names import CEILING_KERNEL, CaseName
 from flopwise.terminal import format_count, format_rate, format_seconds
 from flopwise_plots.tables import Measurement, Omission
 
 _REFERENCE_CARD = "H100 SXM"
-_FOOTNOTES = {
-    "c": "the working set fits in cache",
-    "s": "ranks share a GPU, so this is not multi-GPU scaling",
-    "t": "the GPU was throttled",
-    "n": "the ranks are on several nodes",
-}
 
 
 def outcome(kernel: str, rows: Sequence[Row], unit: str) -> str:
@@ -91,9 +86,9 @@ def _print_timings(
         console.print()
         console.print(_kernel_table([e for e in measurements if e.kernel == kernel], twins))
     console.print()
-    marks = "".join(map(_marks, measurements))
-    for letter, meaning in _FOOTNOTES.items():
-        if letter in marks:
+    letters = "".join(map(marks, measurements))
+    for letter, meaning in FOOTNOTES.items():
+        if letter in letters:
             console.print(f"({letter}) {meaning}", style="dim")
     if any(twins.values()):
         console.print(
@@ -116,7 +111,7 @@ def _kernel_table(entries: Sequence[Measurement], twins: Mapping[str, Measuremen
     for entry in entries:
         rate, unit = _rate(entry)
         cells = [
-            f"{entry.case} {_marks(entry)}".rstrip(),
+            f"{entry.case} {marks(entry)}".rstrip(),
             format_seconds(entry.seconds),
             format_count(rate) if one_unit else format_rate(rate, unit),
         ]
@@ -154,13 +149,6 @@ def _twin(
 
 def _ratio(ratio: float) -> str:
     return f"{ratio:.2f}" if ratio >= 0.1 else f"1/{1 / ratio:.0f}"
-
-
-def _marks(entry: Measurement) -> str:
-    throttled, nodes = entry.extras.get("gpu_throttled"), entry.extras.get("nodes", 1)
-    flags = (entry.fits_in_cache, entry.shares_gpu, throttled, nodes > 1)
-    letters = "".join(letter for letter, flag in zip(_FOOTNOTES, flags, strict=True) if flag)
-    return f"({letters})" if letters else ""
 
 
 def _print_exposure(measurements: Sequence[Measurement], console: Console) -> None:
