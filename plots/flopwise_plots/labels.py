@@ -37,6 +37,13 @@ def resources(row: Measurement) -> str:
     return f"{row.ranks} ranks on {gpus}"
 
 
+def _beside(device: str, machine: str) -> str:
+    """The machine's name without this device. Several of it stay, as in `4x H100 SXM + Xeon`."""
+    if machine.startswith(f"{device} + "):
+        return machine.removeprefix(f"{device} + ")
+    return re.sub(rf" \+ {re.escape(device)}(?= \(| \+ |$)", "", machine, count=1)
+
+
 def _tags(device: str, machines: Collection[str]) -> dict[str, str]:
     """What tells apart the machines that have one model of device, and no more than that."""
     if len(machines) == 1:
@@ -47,7 +54,7 @@ def _tags(device: str, machines: Collection[str]) -> dict[str, str]:
         if len(bases) == 1:
             tags[machine] = machine.partition(" (")[2].replace(") (", ", ").removesuffix(")")
         else:
-            rest = machine.replace(f"{device} + ", "", 1).replace(f" + {device}", "", 1)
+            rest = _beside(device, machine)
             tags[machine] = (
                 machine.removeprefix(device).strip() if rest == machine else f"with {rest}"
             )
@@ -113,9 +120,10 @@ class Labels:
         notes = [kind, "measured" * (not self._tag(row)) if one_card else resources(row)]
         return self.device(row, " · ".join(filter(None, notes)))
 
-    def in_words(self, row: Measurement, *, host_named: bool = False) -> str:
-        """The device, for a sentence."""
+    def in_words(self, row: Measurement, *, host_named: bool = False, adjective: str = "") -> str:
+        """The device, for a sentence. With an adjective it has an article too."""
         tag = "" if host_named and re.fullmatch(r"with [^(]*", self._tag(row)) else self._tag(row)
         notes = [resources(row) if row.ranks > 1 else "", one_line(tag, 60)]
-        name = f"{'your ' if self.is_own(row) else ''}{one_line(row.device, 60)}"
+        article = "your" if self.is_own(row) else "the" * bool(adjective)
+        name = " ".join(filter(None, [article, adjective, one_line(row.device, 60)]))
         return f"{name} ({', '.join(filter(None, notes))})" if any(notes) else name

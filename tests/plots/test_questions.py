@@ -104,7 +104,7 @@ def test_a_consumer_card_stands_against_the_measured_data_centre_card(rows, mark
     cards = answers(rows, market)["cards"]
     assert cards.finding == (
         "Cheap, the fastest consumer card here, is 1.6 times as fast as the data-centre Dear in "
-        "FP32 and 0.080 times in FP64 (projected)."
+        "FP32 and 0.080 times in FP64, for k (projected)."
     )
     assert "(projected: 0.063 to 0.10), so about 12 would match it" in cards.remarks[0]
 
@@ -153,7 +153,7 @@ def test_energy_is_given_for_one_item(rows):
     rows[0] = replace(rows[0], extras={"energy_joules": 0.002})
     energy = answers(rows)["energy"]
     assert values(chart(energy, "energy")) == pytest.approx({("Dear", "fp32"): 2e-9})
-    assert energy.finding == "Dear spends 2 nJ per cell in k, in FP32."
+    assert energy.finding == "Dear spends 2 nJ per cell in k/w, in FP32."
 
 
 def test_any_kernels_workloads_give_the_size_at_which_the_gpu_overtakes(exact):
@@ -244,3 +244,37 @@ def test_a_projection_is_marked_wherever_it_appears(rows, market, ceilings, tmp_
         marked = sum(text.startswith("≈") and text[1].isdigit() for text in texts)
         assert marked == sheet.read_text().count(",projected,0") + 2 * (sheet.stem == "break-even")
         assert any("projected by a model" in text for text in texts)
+
+
+def test_a_shorter_suite_does_not_pass_for_a_slower_card(exact):
+    stem = "k/w/fp32/gpu/ranks:1/electrons:"
+    speed = answers(
+        [
+            exact(f"{stem}1000", 2e9),
+            exact(f"{stem}1000000", 100e9),
+            exact(f"{stem}1000", 3e9, machine="B", own=True),
+        ]
+    )["speed"]
+    assert speed.finding == (
+        "Your GPU B is the fastest of 2 measured devices, at 1.5 times the next. Your GPU B has "
+        "1.5 times the speed of the best bundled result. In k, the cards are compared at the most "
+        "electrons that all of them ran."
+    )
+    assert speed.remarks[0].startswith("k/w, 1,000 electrons. In FP32, your GPU B does 3 G")
+
+
+def test_the_users_own_card_reads_as_a_sentence(rows, market):
+    found = answers([replace(row, own=row.backend == "gpu") for row in rows], market)
+    assert "as fast as your data-centre Dear in FP32" in found["cards"].finding
+    assert ". Your measured Dear, which has no price" in found["money"].finding
+    assert ". The measured Dear, which" in answers(rows, market)["money"].finding
+
+
+def test_a_number_of_cards_is_not_taken_for_a_number_of_hosts(exact):
+    machines = ["4x Dear + Xeon", "Dear + Xeon Gold", "Cheap + Dear + EPYC"]
+    rows = [exact("k/w/fp32/gpu/ranks:1", 1e9, device="Dear", machine=name) for name in machines]
+    assert list(map(Survey(rows, Background()).name, rows)) == [
+        "Dear (4x Dear + Xeon)",
+        "Dear (with Xeon Gold)",
+        "Dear (with Cheap + EPYC)",
+    ]

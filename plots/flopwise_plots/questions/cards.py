@@ -15,7 +15,7 @@ from flopwise_plots.questions.survey import (
     sentence,
 )
 from flopwise_plots.selection import Rows, fastest_first, grouped
-from flopwise_plots.text import listed, rounded, span
+from flopwise_plots.text import listed, one_line, rounded, span
 from flopwise_plots.views import throughput
 
 
@@ -66,13 +66,14 @@ def _clause(survey: Survey, ratio: Point, rival: str) -> str:
 def _finding(survey: Survey, ratios: Sequence[Point], dear: Rows) -> str:
     if not ratios:
         return ""
-    first = f"as fast as the data-centre {survey.name(dear[0])} "
+    first = f"as fast as {survey.name(dear[0], 'data-centre')} "
     parts = [
         f"{span(ratio.value for ratio in same)} times {first * (index == 0)}in {precision}"
         for index, (precision, same) in enumerate(sorted(grouped(ratios, precision_name).items()))
     ]
-    several = len({ratio.source.kernel for ratio in ratios}) > 1
+    kernel, *others = {ratio.source.kernel for ratio in ratios}
+    where = "depending on the kernel" if others else f"for {one_line(kernel, 30)}"
     return sentence(
-        f"{survey.name(ratios[0].source)}, the fastest consumer card here, is {listed(parts)}"
-        f"{', depending on the kernel' * several}{caveats(ratios)}."
+        f"{survey.name(ratios[0].source)}, the fastest consumer card here, is {listed(parts)}, "
+        f"{where}{caveats(ratios)}."
     )

@@ -7,7 +7,7 @@ from flopwise_plots.charts import Point, RowChart
 from flopwise_plots.labels import device_of
 from flopwise_plots.points import devices_down, point_of
 from flopwise_plots.questions.survey import Section, Survey, by_work, caveats, sentence
-from flopwise_plots.selection import headline, size_of, usable
+from flopwise_plots.selection import counts_in, headline, size_of, usable
 from flopwise_plots.tables import Measurement
 from flopwise_plots.text import listed, one_line, si
 
@@ -57,6 +57,12 @@ def _item(row: Measurement) -> str:
     return one_line(row.unit.removesuffix("s"), 30)
 
 
+def _work(row: Measurement) -> str:
+    """With its workload and size, on which a result's energy depends many times over."""
+    counts = counts_in([row])
+    return one_line(f"{row.kernel}/{row.workload}", 60) + f" ({counts})" * bool(counts)
+
+
 def _finding(survey: Survey, races: Sequence[Sequence[Point]]) -> str:
     """In the first precision that there is, which is FP32 as a rule."""
     if not races:
@@ -66,7 +72,7 @@ def _finding(survey: Survey, races: Sequence[Sequence[Point]]) -> str:
     least = [race[-1] for race in races]
     one_device = len({device_of(point.source) for point in least}) == 1
     costs = listed(
-        f"{si(point.value, 'J')} per {_item(point.source)} in {one_line(point.source.kernel, 30)}"
+        f"{si(point.value, 'J')} per {_item(point.source)} in {_work(point.source)}"
         + ("" if one_device else f" on {survey.name(point.source)}")
         for point in least
     )

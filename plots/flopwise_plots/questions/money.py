@@ -14,6 +14,7 @@ from flopwise_plots.questions.survey import (
     doubts,
     per_kernel,
     precision_name,
+    sentence,
 )
 from flopwise_plots.selection import fastest_first, grouped
 from flopwise_plots.tables import Measurement
@@ -170,8 +171,8 @@ def _finding(survey: Survey, races: Sequence[Sequence[Point]], told: Sequence[Po
             f"{span(even.value for even in same)} {_currency(survey)} in {precision}"
             for precision, same in sorted(grouped(told, precision_name).items())
         ]
-        words += (
-            f" The measured {survey.name(told[0].source)}, which has no price, would be as good a "
+        words += " " + sentence(
+            f"{survey.name(told[0].source, 'measured')}, which has no price, would be as good a "
             f"buy as the best at {listed(prices)}{caveats(told)}."
         )
     return words

@@ -13,21 +13,26 @@ from flopwise_plots.questions.survey import (
     per_kernel,
     sentence,
 )
-from flopwise_plots.selection import COUNT_OPTION, count_of, grouped
+from flopwise_plots.selection import COUNT_OPTION, Rows, count_of, drawable, grouped, is_one_card
+from flopwise_plots.tables import Measurement
 from flopwise_plots.text import count, fraction, listed, one_line, rounded, si, span
 from flopwise_plots.views import overview
 
 
 def section(survey: Survey) -> Section:
-    races = by_work(rate_of(row, survey.labels) for row in survey.common)
+    rows = _cards_at_one_size(survey)
+    races = by_work(rate_of(row, survey.labels) for row in rows)
     contests = [race for race in races if len(race) > 1]
     yours = _yours(survey, contests)
+    swapped = {row.kernel for row, old in zip(rows, survey.common, strict=True) if row is not old}
     unequal = {
         one_line(race[0].source.kernel, 30)
         for race in contests
-        if len({count_of(point.source) for point in race}) > 1
+        if len({count_of(point.source) for point in race}) > 1 or race[0].source.kernel in swapped
     }
     sizes = f"each device is taken at the most {COUNT_OPTION} that it ran."
+    if swapped:
+        sizes = f"the cards are compared at the most {COUNT_OPTION} that all of them ran."
     sizes = f"In {listed(sorted(unequal))}, {sizes}" if unequal else ""
     return Section(
         anchor="speed",
@@ -39,6 +44,22 @@ def section(survey: Survey) -> Section:
         charts=overview(survey.shortlist, survey.labels),
         folded=survey.views("throughput", ceilings=False),
     )
+
+
+def _cards_at_one_size(survey: Survey) -> Rows:
+    """`common`, with the cards of each sweep at the largest size that all of them ran.
+
+    A card's throughput grows many times over along a sweep, so a shorter suite would pass for a
+    slower card.
+    """
+    ran = {(device_of(row), row.case): row for row in survey.rows if drawable(row)}
+    cards = (row for row in survey.common if is_one_card(row) and count_of(row))
+    instead: dict[int, Measurement] = {}
+    for same in grouped(cards, lambda row: (row.kernel, row.precision)).values():
+        case = min(same, key=count_of).case
+        if all((device_of(row), case) in ran for row in same):
+            instead |= {id(row): ran[device_of(row), case] for row in same}
+    return [instead.get(id(row), row) for row in survey.common]
 
 
 def _lead(survey: Survey, race: Sequence[Point]) -> Point:

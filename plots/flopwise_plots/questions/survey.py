@@ -102,8 +102,8 @@ class Survey:
         card = self.background.cards.get(row.device)
         return card.price if card else None
 
-    def name(self, row: Measurement) -> str:
-        return self.labels.in_words(row)
+    def name(self, row: Measurement, adjective: str = "") -> str:
+        return self.labels.in_words(row, adjective=adjective)
 
 
 def by_work(points: Iterable[Point]) -> list[list[Point]]:
@@ -149,4 +149,4 @@ def doubts(point: Point, show: Callable[[float], str] = rounded) -> str:
 
 
 def sentence(words: str) -> str:
-    return f"Y{words[1:]}" if words.startswith("your ") else words
+    return words[0].upper() + words[1:] if words.startswith(("your ", "the ")) else words
