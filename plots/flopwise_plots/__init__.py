@@ -21,4 +21,4 @@ def write_report(
     # matplotlib is slow to import, and most commands draw nothing.
     from flopwise_plots.report import write
 
-    return write(list(measurements), list(skipped), Path(out_dir), background or Background())
+    return write(list(measurements), list(skipped), Path(out_dir), background)

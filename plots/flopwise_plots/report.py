@@ -101,8 +101,9 @@ def write(
     rows: Sequence[Measurement],
     omissions: Sequence[Omission],
     out_dir: Path,
-    background: Background,
+    background: Background | None = None,
 ) -> Path:
+    background = background or Background()
     page = out_dir / "index.html"
     refuse_foreign(page, _SIGNATURE)
     folder = out_dir / FIGURES

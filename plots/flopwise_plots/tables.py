@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
-    """One verified case on one machine."""
+    """One verified case on one machine. New fields go last, to keep the CSV's columns in place."""
 
     machine: str
     """Label of the result file's machine. Files that are to be told apart need different labels."""
@@ -30,10 +30,6 @@ class Measurement:
     threads: int = 1
     gpus: int = 0
     """Distinct devices. Fewer than `ranks` means that ranks shared a GPU."""
-    partial_gpu: str = ""
-    """Such as `25% of SMs`, if the run had only part of the card."""
-    mps: bool = False
-    """Whether ranks could use one GPU at once, and did not have to take turns."""
 
     unit: str
     """What an item is, in the plural: `atoms`, `cells`."""
@@ -43,8 +39,6 @@ class Measurement:
     """`low` and `high` are the slowest and the fastest sample of `items_per_second`."""
     seconds: float
     """Time of one iteration."""
-    runs: int = 1
-    """Above 1, this is the middle one of so many runs, and `low` and `high` span them all."""
 
     ceiling: str = ""
     ceiling_fraction: float | None = None
@@ -54,6 +48,13 @@ class Measurement:
 
     definition_hash: str = ""
     revision: int | None = None
+
+    partial_gpu: str = ""
+    """Such as `25% of SMs`, if the run had only part of the card."""
+    mps: bool = False
+    """Whether ranks could use one GPU at once, and did not have to take turns."""
+    runs: int = 1
+    """Above 1, this is the middle one of so many runs, and `low` and `high` span them all."""
 
     stages: Mapping[str, float] = field(default_factory=dict)
     """Seconds per iteration by stage: NAME for each `stage_NAME_seconds`."""

@@ -107,3 +107,12 @@ def test_only_a_report_is_overwritten(tmp_path):
     with pytest.raises(FileExistsError, match="not a flopwise report"):
         write_report([], [], page.parent)
     assert page.read_text() == "<h1>My site</h1>"
+
+
+def test_the_released_columns_of_the_measurements_stay_in_place(report):
+    header = (report / "flopwise-figures/measurements.csv").read_text()
+    assert header.startswith(
+        "machine,device,own,case,kernel,workload,precision,backend,ranks,scaling,threads,gpus,unit,"
+        "items_per_second,low,high,seconds,ceiling,ceiling_fraction,check_error,check_limit,"
+        "fits_in_cache,definition_hash,revision,"
+    )
