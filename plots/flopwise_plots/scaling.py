@@ -33,7 +33,8 @@ def write_scaling(curves: Sequence[Curve], remarks: Sequence[str], out_dir: Path
     """Write `out_dir/index.html` with its figures and their tables, and return the page's path."""
     refuse_foreign_page(out_dir)
     (out_dir / report.FIGURES).mkdir(parents=True, exist_ok=True)
-    sections = list(_sections(curves))
+    # Tables of rows that are not scaling would push every figure out of sight.
+    sections = sorted(_sections(curves), key=lambda section: not section.has_figure)
     with canvas.style():
         parallel.run_all([partial(_save, section, out_dir) for section in sections])
     html = report.template("scaling.html").render(

@@ -17,6 +17,7 @@ from flopwise.scaling.request import Choice
 from flopwise.scaling.timings import timings_of
 from flopwise_plots.scaling_tables import Curve, ModelCheck, by_title, cells
 from flopwise_plots.tables import Omission
+from flopwise_plots.text import one_line
 
 _NOISY_RATIO = 2.0
 
@@ -49,7 +50,7 @@ def present(
     console = terminal.console(stderr=as_json)
     _print_curves([*measured, *projected], console)
     remarks = [*_remarks(measured, check, omissions, unfinished)]
-    console.print("\n".join(["", *remarks]))
+    console.print("\n".join(["", *map(_plain, remarks)]))
 
     say = terminal.note if as_json else print
     if swept:
@@ -73,6 +74,11 @@ def present(
                 "page": page,
             }
         )
+
+
+def _plain(text: str) -> str:
+    """Without the control characters that a terminal would act on."""
+    return one_line(text, 1000)
 
 
 def _remarks(
@@ -100,7 +106,7 @@ def _remarks(
 def _print_curves(curves: Sequence[Curve], console: Console) -> None:
     for (title, subtitle), group in by_title(curves).items():
         console.print(f"\n{title}", style="bold")
-        console.print(subtitle)
+        console.print(_plain(subtitle))
         headings, rows = cells(group, brief=True)
         table = Table(box=None, pad_edge=False, collapse_padding=True)
         table.add_column(headings[0], overflow="fold")
@@ -111,4 +117,4 @@ def _print_curves(curves: Sequence[Curve], console: Console) -> None:
         console.print(table)
         for curve in group:
             if curve.limit:
-                console.print(f"{curve.name}: {curve.limit}")
+                console.print(_plain(f"{curve.name}: {curve.limit}"))

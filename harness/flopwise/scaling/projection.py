@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from flopwise.errors import InputError
+from flopwise.results.names import CEILING_KERNEL
 from flopwise.scaling import model
 from flopwise.scaling.curves import can_model
 from flopwise.scaling.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
@@ -95,17 +96,29 @@ def _fabric(one: Timing, timings: Sequence[Timing], cluster: Cluster) -> tuple[F
     per_node = (cluster.gpus_per_node or 4) if on_gpu else 1
     name = cluster.node_link or "nvlink"
     within = replace(NODE_LINKS[name], staged=cluster.staged)
-    if not cluster.node_link and not cluster.staged:
-        for other in timings:
-            is_peer = other.work == one.work and other.row.ranks > 1 and other.nodes == 1
-            if is_peer and not other.crowding and (found := measured_fabric(other, timings)):
-                name, within = "measured", found.within
+    if not cluster.node_link and not cluster.staged and (found := _node_link(one, timings)):
+        name, within = "measured", found
     if per_node == 1:
         unit = "GPU" if on_gpu else f"rank of {count(one.row.threads, 'thread')}"
         words = f"one {unit} a node; between nodes: "
     else:
         words = f"{per_node} GPUs a node: {_described(name, within)}; between nodes: "
     return Fabric(within, network, per_node), words + _described(network_name, network)
+
+
+def _node_link(one: Timing, timings: Sequence[Timing]) -> Link | None:
+    """That of the transport which the machine took by itself, and so the same for every kernel."""
+    peers = [
+        other
+        for other in reversed(timings)
+        if (other.row.machine, other.row.backend) == (one.row.machine, one.row.backend)
+        and other.row.kernel != CEILING_KERNEL
+        and other.row.ranks > 1
+        and (other.nodes, other.crowding) == (1, "")
+    ]
+    peers.sort(key=lambda other: (not other.transport, "transport" in other.row.options))
+    fabrics = (measured_fabric(other, timings) for other in peers)
+    return next((fabric.within for fabric in fabrics if fabric), None)
 
 
 def _described(name: str, link: Link) -> str:

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from flopwise.results.file import read_result
+from flopwise.results.file import failed_row, read_result
 from flopwise.scaling.curves import measured_curves
 from flopwise.scaling.projection import Cluster, projected_curves
 from flopwise.scaling.request import Choice
@@ -190,3 +190,34 @@ def test_names_from_files_stay_text(made_up, flopwise, tmp_path):
     assert "<b>" not in page
     sheet = (tmp_path / "page/flopwise-figures/scaling-strong-ranks-fp32.csv").read_text()
     assert sheet.splitlines()[1].startswith("'=cmd()")
+
+
+def test_every_kernel_is_projected_over_the_transport_that_the_machine_chose(made_up):
+    def over(transport, long_ms):
+        pings = links("gpu", 2, "0-1", 0.02, long_ms, gpus=2, transport=transport)
+        return [ping | {"name": f"{ping['name']}/transport:{transport}"} for ping in pings]
+
+    result = made_up(
+        samples("toy/a/fp32/gpu/ranks:1", 8, gpus=1),
+        samples("quiet/a/fp32/gpu/ranks:1", 8, gpus=1),
+        samples("toy/a/fp32/gpu/ranks:2", 5, gpus=2, transport="ipc"),
+        samples("toy/a/fp32/gpu/ranks:2/transport:staged", 7, gpus=2, transport="staged"),
+        samples("quiet/a/fp32/gpu/ranks:2", 4, gpus=2),
+        over("ipc", 0.1),
+        over("staged", 2),
+    )
+    curves = projected_curves(timings_of([result]), Choice(), Cluster())
+    assert {curve.kernel for curve in curves} == {"toy", "quiet"}
+    assert all("measured (10 µs, 105 GB/s)" in curve.cluster for curve in curves)
+
+
+def test_figures_come_first_and_a_failure_cannot_steer_the_terminal(made_up, flopwise, tmp_path):
+    result = made_up(
+        samples("toy/a/fp32/gpu/ranks:1", 8, gpus=1),
+        samples("toy/a/fp32/gpu/ranks:2", 9, gpus=1),
+        [failed_row("toy/b/fp32/gpu/ranks:1", "\x1b[2Jgone")],
+    )
+    done = flopwise("scale", result.path, "--project", 4, "-o", tmp_path / "page")
+    assert "FAILED toy/b/fp32/gpu/ranks:1:  [2Jgone" in done.stdout
+    page = (tmp_path / "page/index.html").read_text()
+    assert page.rindex("<h2>Projection") < page.index("<h2>Not scaling")
