@@ -218,3 +218,16 @@ def test_no_edit_of_one_value_breaks_the_comparison_or_the_findings(sample_run, 
     assert "measured devices" in questions.sections(survey)[0].finding
     assert CASE in printed(sample_run.output, edited)
     assert json.loads(printed(sample_run.output, edited, as_json=True))["cases"]
+
+
+def test_an_unfinished_file_is_said_to_be(copy, capsys):
+    printed(copy("a", complete=True), copy("b", complete=False))
+    assert "Not finished, so cases are missing: b.json." in capsys.readouterr().err
+
+
+def test_a_bundled_file_goes_by_its_documented_name_from_any_folder(copy, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    named = Path("results", H100.name)
+    assert reading.named_files([named, Path(H100.name)]) == [H100, Path(H100.name)]
+    copy(f"results/{H100.stem}")
+    assert reading.named_files([named]) == [named]

@@ -22,7 +22,13 @@ def read_named(paths: Sequence[Path]) -> list[ResultFile]:
 
 def digests_of(paths: Sequence[Path] | None) -> list[Digest]:
     """Of the files that the user named, or else of the default ones. This serves for hundreds."""
-    return read_digests(paths) if paths else list(map(digest, read_default()))
+    digests = read_digests(paths) if paths else list(map(digest, read_default()))
+    if unfinished := [one.path.name for one in digests if not one.complete]:
+        names = ", ".join(unfinished[:3]) + f" and {len(unfinished) - 3} more" * (
+            len(unfinished) > 3
+        )
+        terminal.note(f"Not finished, so cases are missing: {names}. `run --resume` goes on.")
+    return digests
 
 
 def read_bundled(*, but: Path | None = None) -> list[ResultFile]:

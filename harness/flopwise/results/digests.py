@@ -32,6 +32,7 @@ class Digest(Tables):
     path: Path
     machine: str
     bundled: bool
+    complete: bool = True
     date: str
     set_up: str
     """What else two runs on one machine have to share, to be runs of the same thing."""
@@ -53,6 +54,7 @@ def digest(result: ResultFile) -> Digest:
         path=result.path,
         machine=result.machine,
         bundled=result.bundled,
+        complete=about.get("complete") is not False,
         date=str(result.context.get("date") or ""),
         set_up=repr(set_up),
     )

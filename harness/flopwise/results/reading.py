@@ -23,11 +23,20 @@ def named_files(paths: Sequence[Path]) -> list[Path]:
     """Each once. A folder stands for the result files in it."""
     files: dict[Path, Path] = {}
     for path in paths:
-        found = _in_folder(path) if path.is_dir() else [path]
+        found = _in_folder(path) if path.is_dir() else [_or_bundled(path)]
         if not found:
             raise InputError(f"there are no result files in {path}")
         files.update({file.resolve(): file for file in found})
     return list(files.values())
+
+
+def _or_bundled(path: Path) -> Path:
+    """`results/NAME.json` names a bundled file from any folder, unless there is such a file."""
+    for bundled in locations.bundled_results():
+        if path == Path("results", bundled.name) and not os.path.lexists(path):
+            terminal.note(f"There is no {path} here, so the bundled file of that name is used.")
+            return bundled
+    return path
 
 
 def _in_folder(folder: Path) -> list[Path]:
