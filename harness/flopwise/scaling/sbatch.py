@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import site
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -48,6 +49,8 @@ def script(
     variables = {}
     if root := locations.checkout():
         variables["PYTHONPATH"] = os.pathsep.join(str(root / part) for part in ("harness", "plots"))
+    elif str(locations.PACKAGE.parent) not in site.getsitepackages():  # After `cmake --install`.
+        variables["PYTHONPATH"] = str(locations.PACKAGE.parent)
     if os.environ.get("FLOPWISE_BIN_DIR"):
         variables["FLOPWISE_BIN_DIR"] = str(locations.bin_dir())
     return "\n".join(

@@ -32,3 +32,8 @@ def test_an_installed_prefix_runs_and_reports_after_a_move(bin_dir, tmp_path):
     assert result["context"]["flopwise"]["commit"] == (package / "COMMIT").read_text().strip()
     [page] = work.rglob("index.html")
     assert "ceiling/triad/fp32/cpu" in page.read_text()
+
+    write = [command[0], "scale", "--sbatch", "job.sh", "--launcher", "mpirun", "--kernel", "none"]
+    subprocess.run(write, cwd=work, env=env, capture_output=True, check=True)
+    job = subprocess.run(["sh", "job.sh"], cwd=work, env=env, capture_output=True, check=False)
+    assert b"flopwise: there is no kernel 'none'" in job.stderr
