@@ -138,6 +138,9 @@ def stream():
         found = rows(name)
         if fault == "unchecked":
             found = [{**row, "check_error": float("nan")} for row in found]
+        if fault == "always garbled" or (fault == "garbled" and len(names) > 1):
+            print('@flopwise {"event": "rows", "caanother rank\'s line\nse": "", "rows": []}')
+            continue
         emit("rows", case=name, rows=found)
 
 

@@ -236,3 +236,11 @@ def test_a_case_gets_the_process_it_asks_for_through_a_launcher_that_tags_output
     done = fake.run(*ONE_RANK, *launcher, "--filter", "(first|second).*cpu", FAKE_APART="second")
     assert done.returncode == 0, done.stderr
     assert [launch.count("--case") for launch in fake.log("launches")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("fault", "status"), [("garbled", 0), ("always garbled", 1)])
+def test_a_last_case_whose_rows_another_rank_garbled_goes_once_more(fake, fault, status):
+    done = fake.run(*ONE_RANK, "--filter", "(first|second).*cpu", faults={SECOND: fault})
+    assert done.returncode == status, done.stderr
+    assert [launch[0] for launch in fake.log("launches")].count("toy") == 2
+    assert fake.cases()[SECOND].get("error_occurred", False) is bool(status)

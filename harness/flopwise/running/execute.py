@@ -49,7 +49,9 @@ class Executor:
             else:
                 reason = job.failure()
             status = job.status
-        if in_flight:
+        # A launcher can splice another rank's output into an event. The case then goes again.
+        garbled = status == ExitStatus.FINE and not timed_out and len(pending) < count
+        if in_flight and not garbled:
             lost = [in_flight]
         elif len(pending) == count:
             # It never reached a case, so starting it again would fare no better.
