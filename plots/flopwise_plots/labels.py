@@ -38,10 +38,12 @@ def resources(row: Measurement) -> str:
 
 
 def _beside(device: str, machine: str) -> str:
-    """The machine's name without this device. Several of it stay, as in `4x H100 SXM + Xeon`."""
-    if machine.startswith(f"{device} + "):
-        return machine.removeprefix(f"{device} + ")
-    return re.sub(rf" \+ {re.escape(device)}(?= \(| \+ |$)", "", machine, count=1)
+    """What the machine's name says beyond this device."""
+    name = re.escape(device)
+    if found := re.fullmatch(rf"(?:(\d+)x )?{name} \+ (.*)", machine):
+        return f"in a {found[1]}-card machine " * bool(found[1]) + f"with {found[2]}"
+    rest = re.sub(rf" \+ {name}(?= \(| \+ |$)", "", machine, count=1)
+    return machine.removeprefix(device).strip() if rest == machine else f"with {rest}"
 
 
 def _tags(device: str, machines: Collection[str]) -> dict[str, str]:
@@ -54,10 +56,7 @@ def _tags(device: str, machines: Collection[str]) -> dict[str, str]:
         if len(bases) == 1:
             tags[machine] = machine.partition(" (")[2].replace(") (", ", ").removesuffix(")")
         else:
-            rest = _beside(device, machine)
-            tags[machine] = (
-                machine.removeprefix(device).strip() if rest == machine else f"with {rest}"
-            )
+            tags[machine] = _beside(device, machine)
     bare = {m: tag.partition(" (")[0] if len(bases) > 1 else tag for m, tag in tags.items()}
     unique = (found for found in (bare, tags) if len(set(found.values())) == len(machines))
     return next(unique, {machine: machine for machine in machines})

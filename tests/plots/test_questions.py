@@ -274,7 +274,7 @@ def test_a_number_of_cards_is_not_taken_for_a_number_of_hosts(exact):
     machines = ["4x Dear + Xeon", "Dear + Xeon Gold", "Cheap + Dear + EPYC"]
     rows = [exact("k/w/fp32/gpu/ranks:1", 1e9, device="Dear", machine=name) for name in machines]
     assert list(map(Survey(rows, Background()).name, rows)) == [
-        "Dear (4x Dear + Xeon)",
+        "Dear (in a 4-card machine with Xeon)",
         "Dear (with Xeon Gold)",
         "Dear (with Cheap + EPYC)",
     ]
