@@ -36,7 +36,6 @@ def log(name, entry):
 
 def emit(event, **fields):
     if RANK == 0:
-        # In one write, or another rank's banner can land inside the line.
         print(f"@flopwise {json.dumps({'event': event, **fields})}\n", end="", flush=True)
 
 
@@ -144,7 +143,9 @@ def stream():
         emit("rows", case=name, rows=found)
 
 
-print("a library's banner")
+# Real ranks meet a barrier after their banners. These have none, so another rank's would race.
+if RANK == 0:
+    print("a library's banner")
 if "--list" in sys.argv:
     print(json.dumps({"kernel": KERNEL, "cases": listing()}, indent=1))
 elif "--describe" in sys.argv:
