@@ -48,7 +48,7 @@ def drawable(row: Measurement) -> bool:
 
 def size_of(rows: Rows) -> float:
     """Items in an iteration of one workload."""
-    return max(row.items_per_second * row.seconds for row in rows)
+    return max(row.items for row in rows)
 
 
 def _whole_option(row: Measurement, option: str) -> int:

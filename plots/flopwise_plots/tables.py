@@ -64,6 +64,20 @@ class Measurement:
     """The row's lists of numbers by field name, such as `gain_histogram`."""
 
     @property
+    def items(self) -> float:
+        """In one iteration, over all ranks."""
+        return self.items_per_second * self.seconds
+
+    @property
+    def real_bytes(self) -> int:
+        return 4 if self.precision == "fp32" else 8
+
+    @property
+    def memory_bytes(self) -> float:
+        """On the fullest rank."""
+        return self.extras.get("rank_memory_bytes") or self.extras.get("working_set_bytes", 0.0)
+
+    @property
     def shares_gpu(self) -> bool:
         return self.backend != "cpu" and 0 < self.gpus < self.ranks
 

@@ -2,18 +2,16 @@
 
 import math
 import statistics
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from flopwise.advice.cards import Card, catalogue
 from flopwise.advice.projection import Basis, project
-from flopwise.advice.work import items_of
 from flopwise.results.names import CEILING_KERNEL, CaseName
+from flopwise_plots.selection import COUNT_OPTION, grouped
 from flopwise_plots.tables import Measurement
 
 MEASURED, PROJECTED = "measured", "projected"
-SIZE_OPTION = "electrons"
 
 _HEADLINES = {"avalanche": "gem", "halo": "512", "pme": "cellulose"}
 _CONTEXT_BYTES = 2**29  # What the driver and a CUDA context take of a card's memory.
@@ -22,9 +20,6 @@ _FILLING_ELECTRONS = 100_000
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
-    items_per_second: float
-    low: float
-    high: float
     source: str
     fits_in_memory: bool
     row: Measurement
@@ -34,9 +29,17 @@ class Estimate:
     limits: Mapping[str, float]
     """As in `Projection`. Empty for a card that the catalogue lacks."""
 
+    @property
+    def items_per_second(self) -> float:
+        return self.row.items_per_second
 
-def memory_of(row: Measurement) -> float:
-    return row.extras.get("rank_memory_bytes") or row.extras.get("working_set_bytes", 0.0)
+    @property
+    def low(self) -> float:
+        return self.row.low
+
+    @property
+    def high(self) -> float:
+        return self.row.high
 
 
 def _on_whole_cards(row: Measurement) -> bool:
@@ -81,16 +84,13 @@ class Estimator:
     ) -> None:
         """`memories` has the bytes that the measured cards reported, by name."""
         self._memories = memories or {}
-        by_case = defaultdict(list)
-        for row in filter(_on_whole_cards, measurements):
-            by_case[row.case].append(row)
+        by_case = grouped(filter(_on_whole_cards, measurements), lambda row: row.case)
         self._rows: dict[str, dict[str, Measurement]] = {}
         self.left_out: list[Measurement] = []
         """Rows of a workload that has since been defined otherwise."""
         for case, rows in by_case.items():
-            by_card = defaultdict(list)
-            for row in (kept := _comparable(rows)):
-                by_card[row.device].append(row)
+            kept = _comparable(rows)
+            by_card = grouped(kept, lambda row: row.device)
             self._rows[case] = {name: _typical(some) for name, some in by_card.items()}
             self.left_out += [r for r in rows if r.definition_hash != kept[0].definition_hash]
 
@@ -121,14 +121,14 @@ class Estimator:
         """A row for each kernel's case that has no option but its size."""
         rows = [next(iter(by_card.values())) for by_card in self._rows.values()]
         rows = [row for row in rows if row.ranks == 1]
-        return [r for r in rows if r.kernel != CEILING_KERNEL and set(r.options) <= {SIZE_OPTION}]
+        return [r for r in rows if r.kernel != CEILING_KERNEL and set(r.options) <= {COUNT_OPTION}]
 
     def headline_case(self, kernel: str, precision: str, workload: str = "") -> str | None:
         """The kernel's usual workload, or this one, at its largest."""
         rows = [r for r in self.plain_cases() if (r.kernel, r.precision) == (kernel, precision)]
         usual = [row for row in rows if row.workload == (workload or _HEADLINES.get(kernel))]
         rows = usual if usual or workload else rows
-        return max(rows, key=items_of).case if rows else None
+        return max(rows, key=lambda row: row.items).case if rows else None
 
     def estimate(self, card: Card | str, case: str) -> Estimate | None:
         """None where the card was not measured, and there is nothing to project from.
@@ -140,9 +140,6 @@ class Estimator:
         if row := self.measured(case).get(name):
             itself = known and project(self._basis(row, known), known)
             return Estimate(
-                items_per_second=row.items_per_second,
-                low=row.low,
-                high=row.high,
                 source=MEASURED,
                 fits_in_memory=True,
                 row=row,
@@ -158,7 +155,7 @@ class Estimator:
         for other in sorted(others, key=lambda other: _unlikeness(card, other)):
             row = self.measured(case)[other.name]
             if projection := project(self._basis(row, other), card):
-                items = items_of(row)
+                items = row.items
                 scaled = replace(
                     row,
                     device=card.name,
@@ -169,11 +166,8 @@ class Estimator:
                     stages=projection.stages,
                 )
                 return Estimate(
-                    items_per_second=scaled.items_per_second,
-                    low=scaled.low,
-                    high=scaled.high,
                     source=PROJECTED,
-                    fits_in_memory=self.fits(card.name, row.kernel, memory_of(row)),
+                    fits_in_memory=self.fits(card.name, row.kernel, row.memory_bytes),
                     row=scaled,
                     basis=other.name,
                     limits=projection.limits,
@@ -190,18 +184,18 @@ class Estimator:
 
     def _tail_seconds(self, row: Measurement) -> float:
         """The time beyond what a card that is full of electrons takes for as many collisions."""
-        if SIZE_OPTION not in row.options:
+        if COUNT_OPTION not in row.options:
             return 0.0
         full = [
             other
             for by_card in self._rows.values()
             if (other := by_card.get(row.device))
             and (other.kernel, other.precision, other.ranks) == (row.kernel, row.precision, 1)
-            and (size := other.options.get(SIZE_OPTION, "")).isdecimal()
+            and (size := other.options.get(COUNT_OPTION, "")).isdecimal()
             and float(size) >= _FILLING_ELECTRONS
         ]
         alike = [other for other in full if other.workload == row.workload] or full
         if not alike:
             return 0.99 * row.seconds
         rate = statistics.median(other.items_per_second for other in alike)
-        return max(row.seconds - items_of(row) / rate, 0.0)
+        return max(row.seconds - row.items / rate, 0.0)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from flopwise.advice.estimates import SIZE_OPTION, Estimator
-from flopwise.advice.work import items_of
+from flopwise.advice.estimates import Estimator
 from flopwise.errors import InputError
+from flopwise_plots.selection import COUNT_OPTION
 from flopwise_plots.tables import Measurement
 
 PRECISIONS = ("fp32", "fp64")
@@ -68,8 +68,8 @@ class Job:
 
 
 def size_of(row: Measurement) -> int:
-    text = row.workload if row.kernel == "halo" else row.options.get(SIZE_OPTION, "")
-    return max(int(text) if text.isdecimal() and len(text) < 19 else round(items_of(row)), 1)
+    text = row.workload if row.kernel == "halo" else row.options.get(COUNT_OPTION, "")
+    return max(int(text) if text.isdecimal() and len(text) < 19 else round(row.items), 1)
 
 
 def with_details(wish: Wish, details: Sequence[str]) -> Wish:

@@ -23,9 +23,6 @@ class Price:
     source: str
     """`launch` or `quote`."""
 
-    def __str__(self) -> str:
-        return f"{money.format_money(self.amount, self.currency)} ({self.source})"
-
 
 def price_list(path: Path | None) -> dict[str, Price]:
     """By card name, all in one currency. What had to be assumed goes to standard error."""

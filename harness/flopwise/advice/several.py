@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from flopwise.advice.cards import Card
-from flopwise.advice.estimates import Estimate, memory_of
-from flopwise.advice.work import items_of
+from flopwise.advice.estimates import Estimate
 from flopwise.scaling.model import Link, predict
 from flopwise_plots.tables import Measurement
 
@@ -34,7 +33,7 @@ def as_measured(row: Measurement) -> Together:
         low=row.low,
         high=row.high,
         communication_share=talking,
-        memory_bytes=memory_of(row),
+        memory_bytes=row.memory_bytes,
         measured=True,
     )
 
@@ -57,7 +56,7 @@ def together(
     """Raises TooManyRanksError where the kernel cannot divide the problem so."""
     link = link_of(card, count)[1]
     step = predict(one.row, count, link, weak=False, definition=definition, sizes=sizes)
-    rate = items_of(one.row) / step.seconds
+    rate = one.row.items / step.seconds
 
     def spread(of_card: float, of_links: float) -> float:
         """The two errors have nothing to do with each other."""

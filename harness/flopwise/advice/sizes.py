@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from flopwise.advice.estimates import PROJECTED, SIZE_OPTION, Estimate, Estimator, memory_of
+from flopwise.advice.estimates import PROJECTED, Estimate, Estimator
 from flopwise.advice.jobs import Job, size_of
-from flopwise.advice.work import items_of
+from flopwise_plots.selection import COUNT_OPTION
 
 # PME takes 8 to 14% longer for each atom at ten times the size, and caches make steps.
 _SLOWER, _FASTER = 0.8, 1.1
@@ -25,7 +25,7 @@ def estimate_job(job: Job, gpu: str, estimator: Estimator) -> Estimate | None:
     if job.case:
         return known[0]
     resized = _resized(job, known)
-    fits = estimator.fits(gpu, job.wish.kernel, memory_of(resized.row))
+    fits = estimator.fits(gpu, job.wish.kernel, resized.row.memory_bytes)
     return replace(resized, fits_in_memory=fits)
 
 
@@ -60,16 +60,16 @@ def _resized(job: Job, known: Sequence[Estimate]) -> Estimate:
     power = 3 if job.wish.kernel == "halo" else 1
     amount, amounts = job.size**power, [size_of(row) ** power for row in job.rows]
     row, growth = known[-1].row, amount / amounts[-1]
-    items, weights = items_of(row) * growth, _weights(amount, amounts, known)
+    items, weights = row.items * growth, _weights(amount, amounts, known)
     rates = zip(*((each.items_per_second, each.low, each.high) for each in known), strict=True)
     seconds, slowest, fastest = (
-        sum(w * items_of(each.row) / rate for w, each, rate in zip(ws, known, some, strict=True))
+        sum(w * each.row.items / rate for w, each, rate in zip(ws, known, some, strict=True))
         for ws, some in zip(weights, rates, strict=True)
     )
     row = replace(
         row,
         workload=str(job.size) if row.kernel == "halo" else row.workload,
-        options={SIZE_OPTION: str(job.size)} if row.options else {},
+        options={COUNT_OPTION: str(job.size)} if row.options else {},
         seconds=seconds,
         items_per_second=items / seconds,
         low=items / slowest * _SLOWER,
@@ -78,9 +78,6 @@ def _resized(job: Job, known: Sequence[Estimate]) -> Estimate:
     )
     return replace(
         known[-1],
-        items_per_second=row.items_per_second,
-        low=row.low,
-        high=row.high,
         source=PROJECTED,
         row=row,
         limits=_limits(known, weights[0], growth),

@@ -42,14 +42,6 @@ def counts() -> Mapping[str, Any]:
     return tomllib.loads(Path(__file__).with_name("counts.toml").read_text(encoding="utf-8"))
 
 
-def items_of(row: Measurement) -> float:
-    return row.items_per_second * row.seconds
-
-
-def _real_bytes(row: Measurement) -> int:
-    return 4 if row.precision == "fp32" else 8
-
-
 def _loop(row: Measurement, name: str, passes: float) -> Work:
     each = counts()[row.kernel][name][row.precision]
     return Work(**{field: number * passes for field, number in each.items()})
@@ -66,21 +58,21 @@ def _moving(work: Work, moved: float, footprint: float, launches: float) -> Work
 
 
 def _avalanche(row: Measurement) -> dict[str, Work]:
-    trials = items_of(row) * row.extras["trials_per_collision"]
+    trials = row.items * row.extras["trials_per_collision"]
     work = _loop(row, "gem_trial" if row.workload == "gem" else "gap_trial", trials)
     # An electron lives in registers, between being written to the queue and read from it.
     electrons = float(row.options["electrons"]) * max(row.extras["gain"], 1)
-    queue = electrons * _ELECTRON_REALS * _real_bytes(row)
+    queue = electrons * _ELECTRON_REALS * row.real_bytes
     return {WHOLE: _moving(work, 2 * queue, queue, 1)}
 
 
 def _halo(row: Measurement) -> dict[str, Work]:
-    arrays = 3 * items_of(row) * _real_bytes(row)
-    return {WHOLE: _moving(_loop(row, "cell", items_of(row)), arrays, arrays, 1)}
+    arrays = 3 * row.items * row.real_bytes
+    return {WHOLE: _moving(_loop(row, "cell", row.items), arrays, arrays, 1)}
 
 
 def _pme(row: Measurement) -> dict[str, Work]:
-    real, atoms, pairs = _real_bytes(row), items_of(row), row.extras["computed_pairs"]
+    real, atoms, pairs = row.real_bytes, row.items, row.extras["computed_pairs"]
     order = int(row.options.get("order", 4))
     forces_only, upkeep = order == 5, 1 / row.extras["upkeep_interval"]
     # The real grid, its waves, a half-size table, and for `deterministic` a grid of integers.

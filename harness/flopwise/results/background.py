@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from flopwise.advice.cards import catalogue
 from flopwise.advice.estimates import PROJECTED, Estimate, Estimator
+from flopwise.advice.jobs import PRECISIONS
 from flopwise.advice.prices import LAUNCH_CURRENCY, Price
 from flopwise.advice.work import roofline_counts
 from flopwise.results.digests import Tables
 from flopwise.results.names import CaseName
 from flopwise_plots.selection import headline, is_one_card, plain
 from flopwise_plots.tables import Background, CardFacts, Measurement, Projection
-
-_PRECISIONS = ("fp32", "fp64")
 
 
 def _card_facts(prices: Mapping[str, Price]) -> Background:
@@ -36,7 +35,7 @@ def _buying_workloads(estimator: Estimator) -> dict[str, str]:
     return {
         kernel: CaseName.parse(case).workload
         for kernel in {row.kernel for row in estimator.plain_cases()}
-        for precision in reversed(_PRECISIONS)
+        for precision in reversed(PRECISIONS)
         if (case := estimator.headline_case(kernel, precision))
     }
 
@@ -54,7 +53,7 @@ def background(
         case
         for kernel, same in common.items()
         for workload in (same[0].workload, buying.get(kernel, ""))
-        for precision in _PRECISIONS
+        for precision in PRECISIONS
         if bundled is not None and (case := estimator.headline_case(kernel, precision, workload))
     }
     return replace(

@@ -25,11 +25,11 @@ def balanced_grid(ranks: int) -> tuple[int, int, int]:
 
 class _Blocks:
     def __init__(self, question: Question) -> None:
-        self.edge = size_in(question.one.workload) or round(question.items ** (1 / 3))
+        self.edge = size_in(question.one.workload) or round(question.one.items ** (1 / 3))
         self.grid = balanced_grid(question.ranks)
         self.cells = [self.edge * (parts if question.weak else 1) for parts in self.grid]
         self.strides = (1, self.grid[0], self.grid[0] * self.grid[1])
-        self._real_bytes = question.real_bytes
+        self._real_bytes = question.one.real_bytes
         if self.cells[2] < self.grid[2]:
             raise TooManyRanksError(f"{self.edge} cells cannot be cut into {self.grid[2]} blocks")
 
@@ -74,7 +74,7 @@ def load(question: Question) -> Load:
         launching_seconds=question.launch_seconds,
         # On the CPU, MPI moves the faces only when they are waited for.
         cover_seconds=cells * cell_seconds if question.on_gpu else 0.0,
-        memory_bytes=(3 * cells + 8 * sum(faces)) * question.real_bytes,
+        memory_bytes=(3 * cells + 8 * sum(faces)) * question.one.real_bytes,
         exchanges=blocks.exchanges,
         busiest_rank=sum(n // 2 * s for n, s in zip(blocks.grid, blocks.strides, strict=True)),
     )

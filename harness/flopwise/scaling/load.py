@@ -39,14 +39,6 @@ class Question:
         return self.one.backend != "cpu"
 
     @property
-    def real_bytes(self) -> int:
-        return 4 if self.one.precision == "fp32" else 8
-
-    @property
-    def items(self) -> float:
-        return self.one.items_per_second * self.one.seconds
-
-    @property
     def launch_seconds(self) -> float:
         if self.on_gpu:
             return _GPU_LAUNCH_SECONDS

@@ -82,8 +82,7 @@ def predict(
             fastest_seconds=one.seconds,
             slowest_seconds=one.seconds,
             communication_share=0.0,
-            memory_bytes=one.extras.get("rank_memory_bytes")
-            or one.extras.get("working_set_bytes", 0.0),
+            memory_bytes=one.memory_bytes,
         )
     question = Question(
         one=one,

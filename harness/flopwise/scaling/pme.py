@@ -35,7 +35,7 @@ class _System:
     @staticmethod
     def of(question: Question) -> "_System":
         """From the case's definition. Without one, a cube of water at Amber's settings."""
-        atoms = max(question.one.extras.get("atoms") or question.items, 1)
+        atoms = max(question.one.extras.get("atoms") or question.one.items, 1)
         if found := _PARAMETERS.search(question.definition):
             grid = tuple(max(int(float(points)), 1) for points in found.groups()[1:4])
             box = _BOX.search(question.definition)
@@ -143,7 +143,7 @@ def _stage_seconds(question: Question, total: float) -> defaultdict[str, float]:
 
 
 def load(question: Question) -> Load:
-    one, ranks, real = question.one, question.ranks, question.real_bytes
+    one, ranks, real = question.one, question.ranks, question.one.real_bytes
     measured = _System.of(question)
     system = measured.grown(question.growth)
     _refuse_too_many(system, ranks)
