@@ -1,4 +1,4 @@
-// The PME cases, and `eval pme`. An iteration is one evaluation, with its share of the upkeep.
+// The PME cases, and `eval pme`.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,21 +7,19 @@
 #include "common/case.hpp"
 #include "common/sweep.hpp"
 #include "core/error.hpp"
-#include "core/stopwatch.hpp"
 #include "pme/clusters.hpp"
 #include "pme/converge.hpp"
-#include "pme/expectation.hpp"
 #include "pme/workloads.hpp"
+#include "trials/dynamics.hpp"
+#include "trials/electrostatics.hpp"
 
 namespace flopwise::bench {
 namespace {
 
+using pme::Inputs;
+using pme::kUpkeepInterval;
 using pme::Output;
-using pme::Vec;
 using pme::Workload;
-
-/// Evaluations between two sortings and list builds: 20 fs at the usual time step.
-constexpr int kUpkeepInterval = 10;
 
 struct Flags {
   std::string system;
@@ -37,14 +35,6 @@ std::optional<double> given(double flag) {
   return std::isnan(flag) ? std::nullopt : std::optional(flag);
 }
 
-/// What the cases of one workload and one choice of parameters share. The reference can take longer
-/// than the timing, so it is kept from case to case.
-struct Inputs {
-  std::string key;
-  std::shared_ptr<const pme::System> system;
-  std::optional<pme::Expectation> expectation;  // On rank 0.
-};
-
 const Inputs& inputs_for(const Workload& workload, const pme::Parameters& parameters, int rank) {
   static Inputs inputs;
   const std::string key = fmt::format("{}/{}", workload.name, parameters.order);
@@ -56,127 +46,23 @@ const Inputs& inputs_for(const Workload& workload, const pme::Parameters& parame
   return inputs;
 }
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
+/// Rank 0 relaxes it, since CPUs that round differently would end up with different water.
+const pme::md::Liquid& liquid_for(const Workload& workload, const comm::Communicator& ranks) {
+  static std::string key;
+  static pme::md::Liquid liquid;
+  if (key != workload.description) {
+    liquid = {workload.box, {}};
+    if (ranks.rank() == 0) {
+      liquid =
+          pme::md::relaxed_water(workload.atoms / pme::md::kSites, liquid.edges(), pme::kWaterSeed);
+    }
+    ranks.broadcast(liquid.molecules);
+    key = workload.description;
+  }
+  return liquid;
 }
 
-class PmeTrial final : public Trial {
- public:
-  PmeTrial(Context& context, const Inputs& inputs, const pme::Parameters& parameters,
-           const pme::Method& method, Output output)
-      : ranks_(context.ranks),
-        inputs_(inputs),
-        method_(method),
-        output_(output),
-        solver_(pme::make_solver(*inputs.system, parameters, method, context.transport())) {}
-
-  void reset() override {
-    // The atoms never move, so upkeep that did nothing would otherwise pass.
-    solver_->discard_sorting();
-    if (has_energy()) solver_->discard_list();
-    solver_->poison();
-  }
-
-  void run(std::int64_t iterations) override { repeat(output_, iterations); }
-
-  Check check() override {
-    const std::vector<Vec> forces = solver_->forces();
-    const std::optional<pme::Energy> energy =
-        has_energy() ? std::optional(solver_->energy()) : std::nullopt;
-    if (!inputs_.expectation) return {0, 1};
-    verdict_ = inputs_.expectation->judge(forces, energy, method_);
-    return verdict_.check;
-  }
-
-  Work work() override { return {.items = static_cast<double>(inputs_.system->atoms())}; }
-
-  Fields details() override {
-    const pme::Holdings holdings = solver_->holdings();
-    const auto most = [&](std::size_t bytes) { return ranks_.max(static_cast<double>(bytes)); };
-    Fields fields{{"atoms", std::int64_t{inputs_.system->atoms()}},
-                  {"force_error", verdict_.force_error},
-                  {"upkeep_interval", std::int64_t{kUpkeepInterval}},
-                  {"computed_pairs", ranks_.sum(holdings.pairs)},
-                  {"rank_grid_bytes", most(holdings.grid_bytes)},
-                  {"rank_pair_list_bytes", most(holdings.pair_list_bytes)},
-                  {"rank_memory_bytes", most(holdings.all_bytes)}};
-    if (has_energy()) fields.emplace_back("energy_error", verdict_.energy_error);
-    const double evaluation_seconds = add_stages(fields);
-    if (!has_energy()) {
-      fields.emplace_back("reciprocal_seconds", time_reciprocal(evaluation_seconds));
-    }
-    return fields;
-  }
-
- private:
-  // The cases that compute forces alone are OpenMM's, whose figures also leave out the list build.
-  bool has_energy() const { return output_ == Output::energy_and_forces; }
-
-  void repeat(Output output, std::int64_t evaluations) {
-    for (std::int64_t step = 0; step < evaluations; ++step) {
-      if (step % kUpkeepInterval == 0) {
-        solver_->sort();
-        if (has_energy()) solver_->build_list();
-      }
-      solver_->evaluate(output);
-    }
-    solver_->synchronize();
-  }
-
-  /// Each stage's share of an evaluation, on the rank where it takes longest. Returns their sum.
-  double add_stages(Fields& fields) {
-    const std::array runs{solver_->profile(output_), solver_->profile(output_),
-                          solver_->profile(output_)};
-    double sum = 0;
-    for (std::size_t k = 0; k < pme::kStageNames.size(); ++k) {
-      const auto stage = static_cast<pme::Stage>(k);
-      double seconds = ranks_.max(median({runs[0][k], runs[1][k], runs[2][k]}));
-      if (stage == pme::Stage::list_build && !has_energy()) seconds = 0;
-      if (stage == pme::Stage::sort || stage == pme::Stage::list_build) seconds /= kUpkeepInterval;
-      fields.emplace_back(fmt::format("stage_{}_seconds", pme::kStageNames[k]), seconds);
-      sum += seconds;
-    }
-    return sum;
-  }
-
-  double time_reciprocal(double evaluation_seconds) {
-    constexpr double kSampleSeconds = 0.05;
-    const auto evaluations =
-        kUpkeepInterval * (1 + std::llround(kSampleSeconds / kUpkeepInterval / evaluation_seconds));
-    repeat(Output::reciprocal_forces, 1);
-    std::vector<double> samples(5);
-    for (double& seconds : samples) {
-      reset();
-      ranks_.barrier();
-      const Stopwatch watch;
-      repeat(Output::reciprocal_forces, evaluations);
-      seconds = ranks_.max(watch.seconds()) / static_cast<double>(evaluations);
-      require_right_reciprocal_forces();
-    }
-    return median(samples);
-  }
-
-  void require_right_reciprocal_forces() {
-    const std::vector<Vec> forces = solver_->forces();
-    if (!inputs_.expectation) return;
-    const Check result = inputs_.expectation->judge_reciprocal(forces, method_);
-    if (result.passed()) return;
-    throw std::runtime_error(
-        fmt::format("wrong answer from reciprocal space alone: error {:.3g}, limit {:.3g}",
-                    result.error, result.limit));
-  }
-
-  const comm::Communicator& ranks_;
-  const Inputs& inputs_;
-  pme::Method method_;
-  Output output_;
-  std::unique_ptr<pme::Solver> solver_;
-  pme::Verdict verdict_;
-};
-
-enum class Variant { plain, order5, deterministic, dedicated };
+enum class Variant { plain, order5, deterministic, dedicated, dynamics };
 
 Facts facts_of(const Workload& workload, const pme::Parameters& parameters,
                const pme::Method& method, Output output) {
@@ -194,14 +80,60 @@ Facts facts_of(const Workload& workload, const pme::Parameters& parameters,
           {{"most_size", std::int64_t{pme::kMaxAtoms}}, {"most_grid_points", pme::kMaxGridPoints}}};
 }
 
+std::string settings_in_words(const pme::Parameters& parameters) {
+  return fmt::format("order {}, grid {} x {} x {}, cutoff {:.4g} A, alpha {:.5f}/A, skin {:.3g} A",
+                     parameters.order, parameters.grid.x, parameters.grid.y, parameters.grid.z,
+                     parameters.cutoff_angstrom, parameters.alpha_per_angstrom,
+                     parameters.skin_angstrom);
+}
+
+void make_it_move(Case& spec, const Workload& workload, const pme::Parameters& parameters,
+                  const pme::Method& method, int ranks) {
+  namespace md = pme::md;
+  spec.options = {"step:md"};
+  spec.iteration_multiple = md::kListInterval;
+  spec.definition = fmt::format(
+      "Dynamics of {}, relaxed to {} K; rigid, with Lennard-Jones, {} fs a step at constant "
+      "energy; "
+      "{}; listed every {} steps; forces checked against FP64 on {} atoms, within rounding; drift "
+      "under {} kJ/mol/ps an atom, beyond the energy's jitter",
+      workload.description, md::kKelvin, md::kStepFs, settings_in_words(parameters),
+      md::kListInterval, pme::Expectation::kSampledAtoms, md::kDriftTolerance);
+  spec.facts.size = Size{workload.atoms, "atoms", "moving water"};
+  const std::size_t molecule_bytes = method.precision == Precision::fp32
+                                         ? sizeof(md::Molecule<float>)
+                                         : sizeof(md::Molecule<double>);
+  spec.facts.parameters.insert(
+      spec.facts.parameters.end(),
+      {{"step_fs", md::kStepFs},
+       {"sort_interval", std::int64_t{md::kSortInterval}},
+       {"molecule_bytes", static_cast<std::int64_t>(molecule_bytes)},
+       {"border_angstrom", md::kArmAngstrom + md::kSpareAngstrom},
+       {"spare_planes", std::int64_t{md::spare_planes(parameters, workload.box)}}});
+  spec.make = [=](Context& context) -> std::unique_ptr<Trial> {
+    try {
+      md::validate(parameters, workload.box, ranks);
+    } catch (const InputError& error) {
+      throw Unavailable(error.what());
+    }
+    return std::make_unique<md::DynamicsTrial>(context, liquid_for(workload, context.ranks),
+                                               parameters, method);
+  };
+}
+
 Case make_case(const Workload& workload, Variant variant, pme::Method method, Suite suite,
                int ranks) {
   const bool as_openmm = variant == Variant::order5;
-  const pme::Parameters parameters = as_openmm ? workload.openmm_parameters : workload.parameters;
+  const bool moves = variant == Variant::dynamics;
+  pme::Parameters parameters = as_openmm ? workload.openmm_parameters : workload.parameters;
+  if (moves) {
+    parameters =
+        pme::md::with_list_buffer(parameters, workload.box, workload.atoms / pme::md::kSites);
+  }
   method.long_run = true;
   method.deterministic = variant == Variant::deterministic;
   method.split = variant == Variant::dedicated ? pme::Split::dedicated : pme::Split::slab;
-  const Output output = as_openmm ? Output::forces : Output::energy_and_forces;
+  const Output output = as_openmm || moves ? Output::forces : Output::energy_and_forces;
 
   Case result;
   result.workload = workload.name;
@@ -211,24 +143,23 @@ Case make_case(const Workload& workload, Variant variant, pme::Method method, Su
   if (method.deterministic) result.options = {"variant:deterministic"};
   if (method.split == pme::Split::dedicated) result.options = {"split:dedicated"};
   result.suite = suite;
-  result.metered = variant == Variant::plain;
+  result.metered = variant == Variant::plain || moves;
   result.unit = "atoms";
   result.iteration_multiple = kUpkeepInterval;
   result.definition = fmt::format(
-      "Smooth PME of {}; order {}, grid {} x {} x {}, cutoff {:.4g} A, alpha {:.5f}/A, skin {:.3g} "
-      "A; {} every {} evaluations; checked against FP64 on {} atoms, within rounding",
-      workload.description, parameters.order, parameters.grid.x, parameters.grid.y,
-      parameters.grid.z, parameters.cutoff_angstrom, parameters.alpha_per_angstrom,
-      parameters.skin_angstrom,
+      "Smooth PME of {}; {}; {} every {} evaluations; checked against FP64 on {} atoms, within "
+      "rounding",
+      workload.description, settings_in_words(parameters),
       as_openmm ? "forces; sorted" : "energy and forces; sorted and listed", kUpkeepInterval,
       pme::Expectation::kSampledAtoms);
   result.facts = facts_of(workload, parameters, method, output);
 
   // Every rank holds the system and all the forces, and rank 0 the reference's grids too.
   const auto solver_bytes = static_cast<std::size_t>(
-      pme::estimated_bytes(workload.atoms, workload.box, parameters, method, ranks));
-  const auto check_bytes =
-      static_cast<std::size_t>(200.0 * workload.atoms + 16 * parameters.grid_points());
+      pme::estimated_bytes(workload.atoms, workload.box, parameters, method, ranks) +
+      (moves ? 40.0 * static_cast<double>(size_of(method.precision)) * workload.atoms / ranks : 0));
+  const auto check_bytes = static_cast<std::size_t>((moves ? 600.0 : 200.0) * workload.atoms +
+                                                    16 * parameters.grid_points());
   result.footprint = method.backend == Backend::gpu ? Footprint{check_bytes, solver_bytes}
                                                     : Footprint{check_bytes + solver_bytes, 0};
   result.footprint_cause = pme::grid_in_words(parameters);
@@ -242,9 +173,10 @@ Case make_case(const Workload& workload, Variant variant, pme::Method method, Su
       throw Unavailable(error.what());  // It does suit FP64 on one rank.
     }
     const Inputs& inputs = inputs_for(workload, parameters, context.ranks.rank());
-    return std::make_unique<PmeTrial>(context, inputs, parameters, method, output);
+    return std::make_unique<pme::ElectrostaticsTrial>(context, inputs, parameters, method, output);
   };
   pme::validate(parameters, workload.box, 1);
+  if (moves) make_it_move(result, workload, parameters, method, ranks);
   return result;
 }
 
@@ -279,14 +211,17 @@ std::vector<Case> sweep_cases(const Sweep& sweep, int ranks) {
     const Workload strong = gpu ? pme::stmv() : pme::jac();
     const std::int64_t share = gpu ? 384'000 : 24'000;
     const std::int64_t atoms = share * sweep.times * ranks;
-    for (const Precision precision : kPrecisions) {
-      cases.push_back(make_case(strong, Variant::plain, {backend, precision}, Suite::full, ranks));
-      if (atoms > static_cast<std::int64_t>(pme::kMaxAtoms)) continue;
-      Case& weak = cases.emplace_back(make_case(pme::water_cube(atoms), Variant::plain,
-                                                {backend, precision}, Suite::full, ranks));
-      weak.workload = fmt::format("water{}", share);
-      weak.options = sweep.marked({"scaling:weak"});
-      weak.weak_scaling = true;
+    for (const Variant variant : {Variant::plain, Variant::dynamics}) {
+      for (const Precision precision : kPrecisions) {
+        cases.push_back(make_case(strong, variant, {backend, precision}, Suite::full, ranks));
+        if (atoms > static_cast<std::int64_t>(pme::kMaxAtoms)) continue;
+        Case& weak = cases.emplace_back(
+            make_case(pme::water_cube(atoms), variant, {backend, precision}, Suite::full, ranks));
+        weak.workload = fmt::format("water{}", share);
+        weak.options.emplace_back("scaling:weak");
+        weak.options = sweep.marked(weak.options);
+        weak.weak_scaling = true;
+      }
     }
   }
   return cases;
@@ -311,6 +246,7 @@ std::vector<Case> list_cases(const Flags& flags, int ranks) {
     list.add(own, deterministic, full, full);
     list.add(own, dedicated, full, full);
     list.add(own, order5, full, full);
+    if (flags.system.empty()) list.add(own, dynamics, smoke, smoke);
     return list.cases;
   }
 
@@ -334,6 +270,11 @@ std::vector<Case> list_cases(const Flags& flags, int ranks) {
   list.add(cellulose, order5, never, alone(quick));
   list.add(stmv, plain, alone(full), full);
   list.add(stmv, order5, never, alone(full));
+  const Suite usual = ranks == 1 ? quick : full;
+  list.add(jac, dynamics, usual, alone(quick));
+  list.add(factorix, dynamics, alone(full), alone(quick));
+  list.add(cellulose, dynamics, never, usual);
+  list.add(stmv, dynamics, never, alone(full));
   // It alone would take a fifth of the suite's time.
   std::erase_if(list.cases, [](const Case& c) {
     return c.workload == "stmv" && c.backend == Backend::cpu && c.precision == Precision::fp64;
@@ -395,7 +336,7 @@ int main(int argc, char** argv) {
   return run(
       argc, argv,
       {.name = "pme",
-       .revision = 1,
+       .revision = 2,
        .flags = {{"--system", &flags.system, "Time this system file"},
                  {"--label", &flags.label, "The system's name in the case names"},
                  {"--tolerance", &flags.tolerance,

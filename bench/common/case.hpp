@@ -69,6 +69,8 @@ struct Work {
   double flops = 0;  // Needed with the fma ceiling.
   // Other figures of the run. They go into its row as they are.
   std::vector<std::pair<std::string, double>> figures = {};
+  // Like `items`, these go into the row multiplied by the iterations in a second.
+  std::vector<std::pair<std::string, double>> rates = {};
 };
 
 // A case that has been set up. The loop calls each member on every rank, so they may be collective.

@@ -2,9 +2,11 @@
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cmath>
+#include <ctime>
 #include <limits>
 #include <optional>
 
@@ -36,6 +38,14 @@ double strain(const Check& check) {
 }
 
 Check worse(const Check& a, const Check& b) { return strain(b) >= strain(a) ? b : a; }
+
+double cpu_seconds_so_far() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+std::int64_t waits_so_far() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
 
 std::string why_skip(const Case& spec, const comm::World& world) {
   if (spec.backend == Backend::gpu && !world.gpu()) return world.gpu_unavailable();
@@ -201,6 +211,7 @@ void Measurement::measure(benchmark::State& state) {
 Sample Measurement::sample(std::int64_t iterations, const std::function<void(bool)>& set_timing) {
   Sample taken{.iterations = iterations};
   Check check{0, 0};
+  std::int64_t waits = 0;
   // In batches that are as long as may be, since each pays for a barrier and a wait for the device.
   for (std::int64_t left = iterations; left > 0;) {
     const std::int64_t batch = std::min(left, trial_->most_iterations());
@@ -208,12 +219,19 @@ Sample Measurement::sample(std::int64_t iterations, const std::function<void(boo
     trial_->reset();
     set_profiling(spec_.backend, true);
     set_timing(true);
+    waits -= waits_so_far();
+    taken.cpu_seconds -= cpu_seconds_so_far();
     const double seconds = timed_run(batch);
+    taken.cpu_seconds += cpu_seconds_so_far();
+    waits += waits_so_far();
     set_timing(false);
     set_profiling(spec_.backend, false);
     taken.seconds += seconds;
     if (wants_window() && seconds >= options_.pace.meter_seconds) announce({batch, seconds, true});
     check = worse(check, checked());
+  }
+  if (spec_.backend == Backend::cpu && world_.ranks().size() * world_.threads() == 1) {
+    taken.waited = waits > 0;
   }
   const Work work = trial_->work();
   iteration_seconds_ = taken.seconds / static_cast<double>(iterations);
@@ -224,6 +242,8 @@ Sample Measurement::sample(std::int64_t iterations, const std::function<void(boo
   if (work.bytes > 0) taken.counters.emplace_back("bytes_per_second", work.bytes * per_second);
   if (work.flops > 0) taken.counters.emplace_back("flops_per_second", work.flops * per_second);
   for (const auto& [name, value] : work.figures) taken.counters.emplace_back(name, value);
+  for (const auto& [name, value] : work.rates)
+    taken.counters.emplace_back(name, value * per_second);
   add_details();
   return taken;
 }
@@ -244,8 +264,9 @@ Check Measurement::checked() {
   for (const Check& other : world_.ranks().gather_all(check)) check = worse(check, other);
   outcome_.worst = worse(outcome_.worst, check);
   if (!check.passed()) {
-    throw WrongAnswer(
-        fmt::format("wrong answer: error {:.3g}, limit {:.3g}", check.error, check.limit));
+    const std::string subject = check.subject.data();
+    throw WrongAnswer(fmt::format("wrong answer: {}error {:.3g}, limit {:.3g}",
+                                  subject.empty() ? "" : subject + ' ', check.error, check.limit));
   }
   return check;
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -30,6 +31,10 @@ struct Outcome {
 struct Sample {
   std::int64_t iterations = 0;
   double seconds = 0;
+  double cpu_seconds = 0;
+  // Whether it gave up the CPU. Only a case on one CPU thread can tell, since ranks wait by
+  // spinning.
+  std::optional<bool> waited = {};
   std::vector<std::pair<std::string, double>> counters = {};
 };
 

@@ -248,6 +248,8 @@ void print_turn(const Measurement& measurement, const Sample& sample) {
            {"time_unit", "us"}};
   if (outcome.status == Outcome::Status::measured) {
     row["real_time"] = 1e6 * sample.seconds / static_cast<double>(sample.iterations);
+    row["cpu_time"] = 1e6 * sample.cpu_seconds / static_cast<double>(sample.iterations);
+    if (sample.waited) row["waited"] = *sample.waited;
     for (const auto& [counter, value] : sample.counters) add_number(row, counter, value);
     add_fields(row, outcome.fields);
   } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <limits>
@@ -12,6 +13,7 @@ namespace flopwise {
 struct Check {
   double error = std::numeric_limits<double>::infinity();
   double limit = 0;
+  std::array<char, 16> subject = {};  // Where a kernel checks several things. It travels by MPI.
 
   // False for NaN.
   bool passed() const { return error <= limit; }

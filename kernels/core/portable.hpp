@@ -9,6 +9,18 @@
 #define FLOPWISE_HD inline __attribute__((always_inline))
 #endif
 
+// Unrolls the next loop whole, so that the arrays that it indexes stay in registers.
+#if defined(__CUDA_ARCH__)
+#define FLOPWISE_UNROLL _Pragma("unroll")
+#define FLOPWISE_NO_UNROLL _Pragma("unroll 1")
+#elif defined(__CUDACC__)
+#define FLOPWISE_UNROLL
+#define FLOPWISE_NO_UNROLL
+#else
+#define FLOPWISE_UNROLL _Pragma("GCC unroll 32")
+#define FLOPWISE_NO_UNROLL
+#endif
+
 namespace flopwise {
 
 // a·b + c. It is one rounding wherever the hardware has FMA, whatever the compiler would contract,

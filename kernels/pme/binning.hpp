@@ -6,6 +6,9 @@
 
 namespace flopwise::pme {
 
+/// The bin, and the slot, of what is to be left out.
+inline constexpr int kNoBin = -1;
+
 struct Ticket {
   int bin;
   int arrival;
@@ -19,7 +22,7 @@ struct CountAtom {
 
   FLOPWISE_HD void operator()(int atom) const {
     const int bin = bin_of(atom);
-    tickets[atom] = {bin, atomic_add(counts + bin, 1)};
+    tickets[atom] = {bin, bin == kNoBin ? 0 : atomic_add(counts + bin, 1)};
   }
 };
 
@@ -29,7 +32,8 @@ struct QueueAtom {
   int* queue;
 
   FLOPWISE_HD void operator()(int atom) const {
-    queue[start[tickets[atom].bin] + tickets[atom].arrival] = atom;
+    const Ticket ticket = tickets[atom];
+    if (ticket.bin != kNoBin) queue[start[ticket.bin] + ticket.arrival] = atom;
   }
 };
 
@@ -43,6 +47,10 @@ struct RankAtom {
 
   FLOPWISE_HD void operator()(int atom) const {
     const int bin = tickets[atom].bin;
+    if (bin == kNoBin) {
+      slots[atom] = kNoBin;
+      return;
+    }
     int slot = start[bin];
     for (int k = start[bin]; k < start[bin + 1]; ++k) slot += queue[k] < atom ? 1 : 0;
     order[slot] = atom;
@@ -76,6 +84,8 @@ class Binning {
 
   /// The first slot of each bin, and then the number of atoms.
   const int* start() const { return start_.data(); }
+  /// The number of atoms that are in a bin.
+  const int* count() const { return start_.data() + start_.size() - 1; }
   /// The atom in each slot.
   const int* order() const { return order_.data(); }
   /// The slot of each atom.

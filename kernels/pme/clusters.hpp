@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 
-#include "pme/geometry.hpp"
+#include "pme/lennard_jones.hpp"
 
 namespace flopwise::pme {
 
@@ -46,7 +46,7 @@ struct alignas(16) Cluster {
 /// An excluded partner, and the box vectors that bring it nearest.
 struct Partner {
   int atom;
-  Vec3<std::int16_t> image;
+  Vec3<std::int16_t> image = {};
 };
 
 /// The bins that atoms are sorted into: columns of the whole box, cut finely along c.
@@ -61,10 +61,10 @@ struct Columns {
   /// In a rectangular box, the lengths of a bin along a and b in units of the range. Else 0.
   Vec3<Real> bin_over_range;
 
-  /// An atom stays in its owner's rows, so that two ranks agree on which of them has a pair.
-  FLOPWISE_HD int bin_of(const Vec3<Real>& position, int slab) const {
+  /// The atom is kept in `rows` rows from `lowest_row`.
+  FLOPWISE_HD int bin_of(const Vec3<Real>& position, int lowest_row, int rows) const {
     const Vec3<Real> u = lattice.coordinates(position);
-    const int x = clamped(floor_to_int(u.x), slab * rows_per_slab, (slab + 1) * rows_per_slab - 1);
+    const int x = clamped(floor_to_int(u.x), lowest_row, lowest_row + rows - 1);
     return first_bin(x < first_row ? x - first_row + bins.x : x - first_row,
                      clamped(floor_to_int(u.y), 0, bins.y - 1)) +
            clamped(floor_to_int(u.z), 0, bins.z - 1);
@@ -79,6 +79,7 @@ struct PairList {
   std::array<Quad<Real>, kImages> shifts;
 
   const Quad<Real>* atoms;  ///< By slot.
+  const Well<Real>* wells;  ///< By slot. Null without Lennard-Jones.
   const int* bin_start;
   const int* atom_in_slot;
   const int* slot_of_atom;
@@ -87,8 +88,9 @@ struct PairList {
 
   const Cluster* clusters;
   int cluster_count;
-  int capacity;  ///< Of each list. One that does not fit is cut off, and its size says so.
-  int* sizes;    ///< Padded to whole lanes with entries whose mask is 0.
+  int capacity;     ///< Of each list. One that does not fit is cut off, and its size says so.
+  int* overflowed;  ///< Then set to 1, which outlasts the list.
+  int* sizes;       ///< Padded to whole lanes with entries whose mask is 0.
   Entry* entries;
   std::uint8_t* masks;  ///< A bit for each member that interacts with the entry.
 

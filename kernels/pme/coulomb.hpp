@@ -14,6 +14,13 @@ template <class Value>
 struct Interaction {
   Value energy;
   Value force;
+
+  friend FLOPWISE_HD Interaction operator*(const Value& charges, const Interaction& unit) {
+    return {charges * unit.energy, charges * unit.force};
+  }
+  friend FLOPWISE_HD Interaction operator+(const Interaction& a, const Interaction& b) {
+    return {a.energy + b.energy, a.force + b.force};
+  }
 };
 
 /// erfc(αr)/r is 1/r less a smooth part, erf(αr)/r. That part and its force are entire functions
@@ -50,12 +57,16 @@ struct Coulomb {
             inverse_r * inverse_r * inverse_r - evaluate(force, t)};
   }
 
-  /// What the mesh adds for a pair, and an excluded pair must lose. At any distance, even 0.
+  /// What the mesh adds for a pair, and an excluded pair must lose.
+  template <class Value>
+  FLOPWISE_HD Interaction<Value> smooth_inside(Value r_squared) const {
+    const Value t = stretch * r_squared - 1;
+    return {evaluate(energy, t), evaluate(force, t)};
+  }
+
+  /// The same at any distance, even 0 or past the cutoff.
   FLOPWISE_HD Interaction<Real> smooth(Real r_squared) const {
-    if (r_squared < cutoff_squared) {
-      const Real t = stretch * r_squared - 1;
-      return {evaluate(energy, t), evaluate(force, t)};
-    }
+    if (r_squared < cutoff_squared) return smooth_inside(r_squared);
     const Real r = std::sqrt(r_squared);
     const Real potential = std::erf(alpha * r) / r;
     const Real gaussian = alpha * std::exp(-alpha * alpha * r_squared);

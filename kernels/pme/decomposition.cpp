@@ -28,7 +28,7 @@ class Ownership {
   Ownership(const System& system, const Parameters& parameters, int first_rank, int slabs)
       : partners(system), first_rank_(first_rank), slabs_(slabs) {
     const Box& box = system.box;
-    reach_ = slabs * (parameters.cutoff_angstrom + parameters.skin_angstrom) / box.widths().x;
+    reach_ = slabs * parameters.range_angstrom() / box.widths().x;
     const Vec along_a = slabs * box.reciprocal(0);
     place_.reserve(system.charges_e.size());
     for (const Vec& r : system.positions_angstrom) place_.push_back(dot(along_a, box.wrap(r)));
@@ -86,14 +86,16 @@ int part_with(int point, int points, int parts) {
   return static_cast<int>((std::int64_t{point + 1} * parts - 1) / points);
 }
 
-GridShare extents(const Parameters& parameters, const Slab& slab) {
+GridShare extents(const Parameters& parameters, const Slab& slab, int spare) {
   const Vec3<int>& grid = parameters.grid;
   const auto [index, count] = slab;
   GridShare share;
   share.first_plane = first_of(grid.x, index, count);
   share.planes = first_of(grid.x, index + 1, count) - share.first_plane;
-  share.tiled_planes = share.planes + (std::int64_t{grid.x} * (index + 1) % count != 0 ? 1 : 0);
-  share.planes_below = count > 1 ? 1 : 0;
+  share.first_tiled_plane = share.first_plane - spare;
+  share.tiled_planes =
+      share.planes + 2 * spare + (std::int64_t{grid.x} * (index + 1) % count != 0 ? 1 : 0);
+  share.planes_below = count > 1 ? spare + 1 : 0;
   share.stored_planes = count > 1 ? share.tiled_planes + parameters.order + 1 : grid.x;
   share.first_row = first_of(grid.y, index, count);
   share.rows = first_of(grid.y, index + 1, count) - share.first_row;
@@ -172,14 +174,14 @@ AtomShare share_atoms(const System& system, const Parameters& parameters, Split 
   return share;
 }
 
-GridShare share_grid(const Parameters& parameters, const Slab& slab) {
-  GridShare share = extents(parameters, slab);
-  if (slab.count == 1) return share;
+GridShare share_grid(const Parameters& parameters, const Slab& slab, int spare_planes) {
+  if (slab.count == 1) return extents(parameters, slab, 0);
   std::vector<GridShare> shares;
   shares.reserve(slab.count);
   for (int rank = 0; rank < slab.count; ++rank) {
-    shares.push_back(extents(parameters, {rank, slab.count}));
+    shares.push_back(extents(parameters, {rank, slab.count}, spare_planes));
   }
+  GridShare share = shares[slab.index];
   share.halo = halo_traffic(shares, slab.index, parameters.grid.x);
   share.transpose = transpose_traffic(shares, slab.index, parameters.grid.y);
   return share;

@@ -18,8 +18,6 @@ struct Leg {
 struct Traffic {
   std::vector<Leg> sends;
   std::vector<Leg> receives;
-
-  Traffic reversed() const { return {receives, sends}; }
 };
 
 /// One of `count` equal slabs along a. `index` is −1 on a rank that has none.
@@ -37,10 +35,13 @@ struct AtomShare {
   int own = 0;
   int on_mesh = 0;         ///< It spreads and gathers this many, from the first.
   std::vector<int> atoms;  ///< Their numbers in the system.
-  std::vector<int> slabs;  ///< Their owners' slabs.
+  std::vector<int> slabs;  ///< Their owners' slabs, unless they move.
   std::vector<int> partner_start;
   std::vector<Partner> partners;
   Traffic positions;  ///< From owners to copies. Forces go the other way.
+  /// Whether atoms come and go. Some places are then empty, and an atom's slab is where it lies.
+  bool moves = false;
+  int spare_planes = 0;  ///< How far outside its slab an atom on the mesh may be.
 
   int size() const { return static_cast<int>(atoms.size()); }
 };
@@ -52,8 +53,10 @@ AtomShare share_atoms(const System& system, const Parameters& parameters, Split 
 struct GridShare {
   int first_plane = 0;
   int planes = 0;
-  int tiled_planes =
-      0;  ///< Its atoms lie in these. One more than it owns if a slab splits a plane.
+  int first_tiled_plane = 0;
+  /// Its atoms lie in these. They are the spare ones and its own, and one more if a slab splits
+  /// one.
+  int tiled_planes = 0;
   int planes_below = 0;  ///< The halo before its first plane.
   int stored_planes = 0;
   int first_row = 0;
@@ -62,6 +65,6 @@ struct GridShare {
   Traffic transpose;  ///< Runs of waves along c, from planes to lines.
 };
 
-GridShare share_grid(const Parameters& parameters, const Slab& slab);
+GridShare share_grid(const Parameters& parameters, const Slab& slab, int spare_planes);
 
 }  // namespace flopwise::pme

@@ -65,10 +65,11 @@ double relative(double error, double scale) {
 
 }  // namespace
 
-Expectation::Expectation(const System& system, const Parameters& parameters)
+Expectation::Expectation(const System& system, const Parameters& parameters,
+                         reference::Wanted wanted)
     : system_atoms_(system.charges_e.size()),
       atoms_(sample_atoms(system.atoms())),
-      answer_(reference::smooth_pme(system, parameters, atoms_)) {
+      answer_(reference::smooth_pme(system, parameters, atoms_, wanted)) {
   for (const Vec& force : answer_.forces) rms_force_ += dot(force, force);
   // In a perfect crystal the forces cancel, so the scale is at least 1% of one between neighbours.
   const double spacing = std::cbrt(system.box.volume() / system.atoms());
@@ -123,10 +124,21 @@ Expectation::Limits Expectation::derive_limits(const System& system, const Param
     double at_cutoff = 0;
     double field_squared = 0;
     double charges_squared = 0;
+    double well_variance = 0;
+    double wells_at_cutoff = 0;
     neighbours.around(i, false, [&](int j, const Vec& separation) {
-      if (q[i] * q[j] == 0) return;
       const double r = norm(separation);
-      const double bare = std::ranges::binary_search(partners.of(i), j) ? 0 : 1 / (r * r * r);
+      const bool excluded = std::ranges::binary_search(partners.of(i), j);
+      if (!excluded) {
+        // Rounding the parameters and 1/r is as if the distance were off by a few of its own
+        // digits.
+        const auto [depth, slope, curvature] = reference::lennard_jones(system, i, j, r);
+        well_variance += square(shift + rounding * r) * (square(curvature) + 2 * square(slope / r));
+        work += square((shift + rounding * r) * slope);
+        if (std::abs(r - cutoff) <= blur) wells_at_cutoff += std::abs(slope);
+      }
+      if (q[i] * q[j] == 0) return;
+      const double bare = excluded ? 0 : 1 / (r * r * r);
       const double smooth = std::min(smooth_gradient, 1 / (r * r * r));
       variance += square(q[j]) * (6 * square(shift * std::max(bare, smooth)) +
                                   square(fit_error * smooth_gradient * r));
@@ -134,8 +146,8 @@ Expectation::Limits Expectation::derive_limits(const System& system, const Param
       charges_squared += square(q[j]);
       if (std::abs(r - cutoff) <= blur) at_cutoff += std::abs(q[j]);
     });
-    limits.forces[k] =
-        std::abs(q[i]) * (kDeviations * std::sqrt(variance) + at_cutoff * force_at_cutoff);
+    limits.forces[k] = kDeviations * std::sqrt(square(q[i]) * variance + well_variance) +
+                       std::abs(q[i]) * at_cutoff * force_at_cutoff + wells_at_cutoff;
     charge_at_cutoff += std::abs(q[i]) * at_cutoff / 2;
     work += square(q[i] * shift) * field_squared;
     pair_charge += std::abs(q[i]) * std::sqrt(charges_squared);

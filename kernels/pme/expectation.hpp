@@ -25,7 +25,8 @@ class Expectation {
  public:
   static constexpr int kSampledAtoms = 4096;
 
-  Expectation(const System& system, const Parameters& parameters);
+  Expectation(const System& system, const Parameters& parameters,
+              reference::Wanted wanted = reference::Wanted::energy_and_forces);
 
   Verdict judge(std::span<const Vec> forces, const std::optional<Energy>& energy,
                 const Method& method) const;

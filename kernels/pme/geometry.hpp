@@ -5,15 +5,6 @@
 
 #include "core/portable.hpp"
 
-// Unrolls the next loop whole, so that the arrays that it indexes stay in registers.
-#if defined(__CUDA_ARCH__)
-#define FLOPWISE_UNROLL _Pragma("unroll")
-#elif defined(__CUDACC__)
-#define FLOPWISE_UNROLL
-#else
-#define FLOPWISE_UNROLL _Pragma("GCC unroll 32")
-#endif
-
 namespace flopwise::pme {
 
 template <class T>
@@ -45,6 +36,9 @@ struct Vec3 {
   friend FLOPWISE_HD T dot(const Vec3& a, const Vec3& b) {
     return a.x * b.x + a.y * b.y + a.z * b.z;
   }
+  friend FLOPWISE_HD Vec3 cross(const Vec3& a, const Vec3& b) {
+    return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+  }
   friend bool operator==(const Vec3&, const Vec3&) = default;
 };
 
@@ -62,6 +56,8 @@ struct alignas(16) Quad {
   T w;
 
   [[nodiscard]] FLOPWISE_HD Vec3<T> xyz() const { return {x, y, z}; }
+  /// As an atom, it then stands for an empty place.
+  [[nodiscard]] FLOPWISE_HD bool is_zero() const { return w == 0 && x == 0 && y == 0 && z == 0; }
   friend FLOPWISE_HD Quad operator+(const Quad& a, const Quad& b) {
     return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
   }

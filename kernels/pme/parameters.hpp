@@ -21,6 +21,8 @@ struct Parameters {
   double skin_angstrom = 0;
 
   [[nodiscard]] double grid_points() const { return 1.0 * grid.x * grid.y * grid.z; }
+  /// Of the pair list.
+  [[nodiscard]] double range_angstrom() const { return cutoff_angstrom + skin_angstrom; }
 };
 
 /// Throws InputError if the parameters are senseless, or do not suit the box or the ranks.

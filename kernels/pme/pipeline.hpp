@@ -132,7 +132,7 @@ class Pipeline final : public Solver {
   using Buffer = typename Device::template Buffer<T>;
 
   void send_positions() {
-    if (copies_) copies_->out.copy(main_, atoms_.data(), atoms_.data());
+    if (copies_) copies_->copy_out(main_, atoms_.data(), atoms_.data());
   }
 
   void enqueue(Output output, Device& for_pairs) {
@@ -155,7 +155,7 @@ class Pipeline final : public Solver {
     main_.wait_for(for_pairs);
 
     if (direct_) direct_->collect_forces(main_, forces_.data(), tally(kExcluded));
-    if (copies_) copies_->back.add(main_, forces_.data(), forces_.data());
+    if (copies_) copies_->add_back(main_, forces_.data(), forces_.data());
   }
 
   const System& system_;

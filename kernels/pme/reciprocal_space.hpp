@@ -78,9 +78,11 @@ template <class Real, class Kernels>
 struct TileBinOf {
   Tiling<Real> tiling;
   const Quad<Real>* atoms;
+  bool may_be_empty;
 
   FLOPWISE_HD int operator()(int atom) const {
-    return tiling.template bin_of<Kernels>(atoms[atom].xyz());
+    const Quad<Real> place = atoms[atom];
+    return may_be_empty && place.is_zero() ? kNoBin : tiling.template bin_of<Kernels>(place.xyz());
   }
 };
 
@@ -98,7 +100,8 @@ class ReciprocalSpace {
   /// Collective over the ranks that have a slab of the grid.
   ReciprocalSpace(Device& device, const Problem& problem, const AtomShare& atom_share,
                   const Quad<Real>* atoms)
-      : share_(share_grid(problem.parameters, atom_share.mesh)),
+      : share_(share_grid(problem.parameters, atom_share.mesh, atom_share.spare_planes)),
+        moves_(atom_share.moves),
         tiled_(describe_tiles(problem, share_, atoms)),
         binning_(device, atom_share.on_mesh, tiled_.tiling.count() * kBinsPerTile),
         kernels_(tiled_.tiling) {
@@ -127,7 +130,7 @@ class ReciprocalSpace {
   }
 
   void sort(Device& device) {
-    binning_.sort(device, TileBinOf<Real, Kernels>{tiled_.tiling, tiled_.atoms});
+    binning_.sort(device, TileBinOf<Real, Kernels>{tiled_.tiling, tiled_.atoms, moves_});
     device.end_stage(Stage::sort);
   }
 
@@ -136,9 +139,9 @@ class ReciprocalSpace {
   /// Overwrites the forces of the atoms on the mesh. `energy` may be null.
   void evaluate(Device& device, Quad<Real>* forces, Tally* energy) {
     spread(device);
-    if (halo_) halo_->out.add(device, grid_.data(), grid_.data());
+    if (halo_) halo_->add_out(device, grid_.data(), grid_.data());
     fft_->transform_planes(device, Direction::forward);
-    if (transpose_) transpose_->out.copy(device, planes_.data(), lines_.data());
+    if (transpose_) transpose_->copy_out(device, planes_.data(), lines_.data());
     fft_->transform_lines(device, Direction::forward);
 
     device.sum_each(static_cast<int>(lines_.size()),
@@ -146,9 +149,9 @@ class ReciprocalSpace {
     device.end_stage(Stage::solve);
 
     fft_->transform_lines(device, Direction::backward);
-    if (transpose_) transpose_->back.copy(device, lines_.data(), planes_.data());
+    if (transpose_) transpose_->copy_back(device, lines_.data(), planes_.data());
     fft_->transform_planes(device, Direction::backward);
-    if (halo_) halo_->back.copy(device, grid_.data(), grid_.data());
+    if (halo_) halo_->copy_back(device, grid_.data(), grid_.data());
     kernels_.gather(device, tiled_, grid_.data(), forces);
     device.end_stage(Stage::gather);
   }
@@ -172,8 +175,9 @@ class ReciprocalSpace {
     const Tiling<Real> tiling{.lattice = Lattice<Real>::of(problem.system.box, grid),
                               .extent = {share.tiled_planes, grid.y, grid.z},
                               .stored = {share.stored_planes, grid.y, grid.z},
-                              .first_plane = share.first_plane,
-                              .planes_below = share.planes_below,
+                              .all_planes = grid.x,
+                              .first_plane = share.first_tiled_plane,
+                              .planes_below = std::min(share.planes_below, 1),
                               .order = problem.parameters.order};
     double largest_charge = 1e-12;  // It is divided by.
     for (const double q : problem.system.charges_e) {
@@ -214,6 +218,7 @@ class ReciprocalSpace {
   }
 
   GridShare share_;
+  bool moves_;
   TiledAtoms<Real> tiled_;
   Binning<Device> binning_;
   Kernels kernels_;

@@ -24,12 +24,14 @@ double smooth_force(double alpha, double r) {
 }
 
 /// Every term but the reciprocal one.
-Answer direct_space(const System& system, double alpha, double cutoff, std::span<const int> atoms) {
+Answer direct_space(const System& system, double alpha, double cutoff, std::span<const int> atoms,
+                    Wanted wanted) {
   const std::vector<double>& q = system.charges_e;
   const Neighbours neighbours(system, cutoff);
   const ExcludedPartners partners(system);
   const auto interacts = [&](int i, int j) {
-    return q[i] * q[j] != 0 && !std::ranges::binary_search(partners.of(i), j);
+    return (q[i] * q[j] != 0 || !system.lennard_jones.empty()) &&
+           !std::ranges::binary_search(partners.of(i), j);
   };
   const auto nearest = [&](int i, int j) {
     const Vec d = system.box.wrap(system.positions_angstrom[i]) -
@@ -39,10 +41,13 @@ Answer direct_space(const System& system, double alpha, double cutoff, std::span
 
   long double direct = 0;
   long double excluded = 0;
+  const int summed = wanted == Wanted::forces ? 0 : system.atoms();
 #pragma omp parallel for schedule(dynamic, 256) reduction(+ : direct, excluded)
-  for (int i = 0; i < system.atoms(); ++i) {
+  for (int i = 0; i < summed; ++i) {
     neighbours.around(i, true, [&](int j, const Vec& d) {
-      if (interacts(i, j)) direct += q[i] * q[j] * std::erfc(alpha * norm(d)) / norm(d);
+      if (!interacts(i, j)) return;
+      direct += q[i] * q[j] * std::erfc(alpha * norm(d)) / norm(d);
+      direct += lennard_jones(system, i, j, norm(d))[0] - lennard_jones(system, i, j, cutoff)[0];
     });
     for (const int j : partners.of(i)) {
       const double r = norm(nearest(i, j));
@@ -64,7 +69,9 @@ Answer direct_space(const System& system, double alpha, double cutoff, std::span
     Vec& force = answer.forces[n];
     neighbours.around(i, false, [&](int j, const Vec& d) {
       const double r = norm(d);
-      if (interacts(i, j)) force += q[i] * q[j] * (1 / (r * r * r) - smooth_force(alpha, r)) * d;
+      if (!interacts(i, j)) return;
+      force += q[i] * q[j] * (1 / (r * r * r) - smooth_force(alpha, r)) * d;
+      force -= lennard_jones(system, i, j, r)[1] / r * d;
     });
     for (const int j : partners.of(i)) {
       const Vec d = nearest(i, j);
@@ -228,10 +235,22 @@ Vec3<int> Neighbours::cell_of(const Vec& wrapped) const {
   return {along(0), along(1), along(2)};
 }
 
-Answer smooth_pme(const System& system, const Parameters& parameters, std::span<const int> atoms) {
+std::array<double, 3> lennard_jones(const System& system, int i, int j, double r) {
+  if (system.lennard_jones.empty()) return {};
+  const LennardJones& a = system.lennard_jones[i];
+  const LennardJones& b = system.lennard_jones[j];
+  const double sixth = std::pow((a.sigma_angstrom + b.sigma_angstrom) / 2 / r, 6);
+  const double attraction = 4 * std::sqrt(a.epsilon * b.epsilon) * sixth;
+  const double repulsion = attraction * sixth;
+  return {repulsion - attraction, (6 * attraction - 12 * repulsion) / r,
+          (156 * repulsion - 42 * attraction) / (r * r)};
+}
+
+Answer smooth_pme(const System& system, const Parameters& parameters, std::span<const int> atoms,
+                  Wanted wanted) {
   const Box& box = system.box;
-  Answer answer =
-      direct_space(system, parameters.alpha_per_angstrom, parameters.cutoff_angstrom, atoms);
+  Answer answer = direct_space(system, parameters.alpha_per_angstrom, parameters.cutoff_angstrom,
+                               atoms, wanted);
 
   std::vector<double> grid(static_cast<std::size_t>(parameters.grid_points()));
 #pragma omp parallel for
@@ -263,7 +282,7 @@ Answer ewald_sum(const System& system, std::span<const int> atoms) {
   const double cutoff = system.box.longest_cutoff();
   const double alpha = kDecay / cutoff;
   const double longest_wave_vector = kDecay * alpha / pi;
-  Answer answer = direct_space(system, alpha, cutoff, atoms);
+  Answer answer = direct_space(system, alpha, cutoff, atoms, Wanted::energy_and_forces);
 
   const Vec3<int> most = (longest_wave_vector * system.box.lengths()).as<int>();
   for (int i = 0; i <= most.x; ++i) {

@@ -15,8 +15,16 @@ struct Answer {
   std::vector<Vec> reciprocal_forces;  ///< The part of them that is from reciprocal space.
 };
 
+/// The energy takes every pair, and the forces only those of the atoms asked for.
+enum class Wanted { energy_and_forces, forces };
+
+/// A pair's Lennard-Jones energy, unshifted, and its first two derivatives by r. 0 if there is
+/// none.
+std::array<double, 3> lennard_jones(const System& system, int i, int j, double r);
+
 /// Smooth PME (Essmann and others, 1995) with the given parameters.
-Answer smooth_pme(const System& system, const Parameters& parameters, std::span<const int> atoms);
+Answer smooth_pme(const System& system, const Parameters& parameters, std::span<const int> atoms,
+                  Wanted wanted = Wanted::energy_and_forces);
 
 /// The plain Ewald sum, converged to about 1e-12. Its cost grows with the number of atoms times
 /// some 10⁴ waves, so it is for small systems.

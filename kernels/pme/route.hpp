@@ -8,6 +8,9 @@
 
 namespace flopwise::pme {
 
+/// A row of a message that carries zeros, and that is not unpacked.
+inline constexpr int kNoRow = -1;
+
 template <class T>
 struct PackRows {
   const T* array;
@@ -16,7 +19,7 @@ struct PackRows {
   T* box;
 
   FLOPWISE_HD void operator()(int row, int i) const {
-    box[row * width + i] = array[rows[row] * width + i];
+    box[row * width + i] = rows[row] == kNoRow ? T{} : array[rows[row] * width + i];
   }
 };
 
@@ -28,6 +31,7 @@ struct UnpackRows {
   T* array;
 
   FLOPWISE_HD void operator()(int row, int i) const {
+    if (rows[row] == kNoRow) return;
     T& to = array[rows[row] * width + i];
     if constexpr (Add) {
       to = to + box[row * width + i];
@@ -37,69 +41,90 @@ struct UnpackRows {
   }
 };
 
-template <class Device, class T>
-class Route {
- public:
-  /// Collective. A row is `width` elements.
-  Route(Device& device, comm::Transport& transport, const Traffic& traffic, int width)
-      : width_(width) {
-    comm::Pattern pattern;
-    for (const Leg& leg : traffic.sends) {
-      pattern.sends.push_back(message_for(leg));
-      sent_rows_.push_back(device.upload(leg.rows));
+/// The rows of several legs, one leg after another.
+template <class Device>
+struct LegRows {
+  LegRows(Device& device, const std::vector<Leg>& legs) {
+    std::vector<int> joined;
+    for (const Leg& leg : legs) {
+      joined.insert(joined.end(), leg.rows.begin(), leg.rows.end());
+      sizes.push_back(static_cast<int>(leg.rows.size()));
     }
-    for (const Leg& leg : traffic.receives) {
-      pattern.receives.push_back(message_for(leg));
-      received_rows_.push_back(device.upload(leg.rows));
-    }
-    exchange_ = transport.make_exchange(pattern);
+    rows = device.upload(joined);
   }
 
-  void copy(Device& device, const T* from, T* to) { move<false>(device, from, to); }
+  /// Calls `visit(leg, its rows, their number)`.
+  template <class Visit>
+  void for_legs(Visit visit) const {
+    const int* first = rows.data();
+    for (std::size_t leg = 0; leg < sizes.size(); first += sizes[leg++])
+      visit(leg, first, sizes[leg]);
+  }
+
+  typename Device::template Buffer<int> rows;
+  std::vector<int> sizes;
+};
+
+/// Sends rows out, and brings what became of them back. A row is `width` elements.
+template <class Device, class T>
+class RoundTrip {
+ public:
+  /// Collective.
+  RoundTrip(Device& device, comm::Transport& transport, const Traffic& traffic, int width)
+      : width_(width),
+        sent_(device, traffic.sends),
+        received_(device, traffic.receives),
+        out_(transport.make_exchange({messages(traffic.sends), messages(traffic.receives)})),
+        back_(transport.make_exchange({messages(traffic.receives), messages(traffic.sends)})) {}
+
+  void copy_out(Device& device, const T* from, T* to) {
+    move<false>(device, *out_, sent_, from, received_, to);
+  }
+  void copy_back(Device& device, const T* from, T* to) {
+    move<false>(device, *back_, received_, from, sent_, to);
+  }
   /// The legs are added one after another, so the sums repeat bit for bit.
-  void add(Device& device, const T* from, T* to) { move<true>(device, from, to); }
+  void add_out(Device& device, const T* from, T* to) {
+    move<true>(device, *out_, sent_, from, received_, to);
+  }
+  void add_back(Device& device, const T* from, T* to) {
+    move<true>(device, *back_, received_, from, sent_, to);
+  }
+
+  /// The device may choose other rows between two trips.
+  const auto& sent_rows() const { return sent_.rows; }
 
  private:
-  using Rows = typename Device::template Buffer<int>;
-
-  comm::Message message_for(const Leg& leg) const {
-    return {leg.peer, leg.tag, leg.rows.size() * width_ * sizeof(T)};
+  std::vector<comm::Message> messages(const std::vector<Leg>& legs) const {
+    std::vector<comm::Message> all;
+    all.reserve(legs.size());
+    for (const Leg& leg : legs)
+      all.push_back({leg.peer, leg.tag, leg.rows.size() * width_ * sizeof(T)});
+    return all;
   }
 
   template <bool Add>
-  void move(Device& device, const T* from, T* to) {
-    exchange_->open(device.stream());
-    for (std::size_t leg = 0; leg < sent_rows_.size(); ++leg) {
-      const Rows& rows = sent_rows_[leg];
-      device.for_each_in_rows(static_cast<int>(rows.size()), width_,
-                              PackRows<T>{from, rows.data(), width_, exchange_->outbox<T>(leg)});
-    }
-    exchange_->start(device.stream());
-    exchange_->finish(device.stream());
-    for (std::size_t leg = 0; leg < received_rows_.size(); ++leg) {
-      const Rows& rows = received_rows_[leg];
-      device.for_each_in_rows(
-          static_cast<int>(rows.size()), width_,
-          UnpackRows<T, Add>{exchange_->inbox<T>(leg), rows.data(), width_, to});
-    }
+  void move(Device& device, comm::Exchange& exchange, const LegRows<Device>& sources, const T* from,
+            const LegRows<Device>& targets, T* to) {
+    exchange.open(device.stream());
+    sources.for_legs([&](std::size_t leg, const int* rows, int count) {
+      device.for_each_in_rows(count, width_,
+                              PackRows<T>{from, rows, width_, exchange.outbox<T>(leg)});
+    });
+    exchange.start(device.stream());
+    exchange.finish(device.stream());
+    targets.for_legs([&](std::size_t leg, const int* rows, int count) {
+      device.for_each_in_rows(count, width_,
+                              UnpackRows<T, Add>{exchange.inbox<T>(leg), rows, width_, to});
+    });
     device.end_stage(Stage::communication);
   }
 
   int width_;
-  std::vector<Rows> sent_rows_;
-  std::vector<Rows> received_rows_;
-  std::unique_ptr<comm::Exchange> exchange_;
-};
-
-/// A route, and the one that undoes it.
-template <class Device, class T>
-struct RoundTrip {
-  RoundTrip(Device& device, comm::Transport& transport, const Traffic& traffic, int width)
-      : out(device, transport, traffic, width),
-        back(device, transport, traffic.reversed(), width) {}
-
-  Route<Device, T> out;
-  Route<Device, T> back;
+  LegRows<Device> sent_;
+  LegRows<Device> received_;
+  std::unique_ptr<comm::Exchange> out_;
+  std::unique_ptr<comm::Exchange> back_;
 };
 
 }  // namespace flopwise::pme

@@ -33,9 +33,22 @@ struct Method {
 
 enum class Output { energy_and_forces, forces, reciprocal_forces };
 
-enum class Stage { sort, spread, fft, solve, gather, direct, list_build, communication };
-inline constexpr std::array<std::string_view, 8> kStageNames{
-    "sort", "spread", "fft", "solve", "gather", "direct", "list_build", "communication"};
+/// The last two are only in dynamics.
+enum class Stage {
+  sort,
+  spread,
+  fft,
+  solve,
+  gather,
+  direct,
+  list_build,
+  communication,
+  integrate,
+  migrate
+};
+inline constexpr std::array<std::string_view, 10> kStageNames{
+    "sort",   "spread",     "fft",           "solve",     "gather",
+    "direct", "list_build", "communication", "integrate", "migrate"};
 using StageSeconds = std::array<double, kStageNames.size()>;
 
 /// What this rank holds, in the backend's memory.

@@ -19,6 +19,11 @@ inline constexpr std::size_t kMaxExclusions = 1'000'000'000;
 /// Amber's conversion. Every energy in this library is in e²/Å, and every force in e²/Å².
 inline constexpr double kKcalPerMol = 18.2223 * 18.2223;
 
+struct LennardJones {
+  double sigma_angstrom = 0;
+  double epsilon = 0;  ///< In e²/Å.
+};
+
 /// Point charges in a periodic box.
 struct System {
   Box box;
@@ -26,6 +31,8 @@ struct System {
   std::vector<double> charges_e;
   /// Pairs i < j, sorted, each once. A pair loses the 1/r of its nearest image.
   std::vector<std::array<std::uint32_t, 2>> exclusions;
+  /// For each atom, or empty. Excluded pairs have none, and it ends at the cutoff.
+  std::vector<LennardJones> lennard_jones = {};
 
   [[nodiscard]] int atoms() const { return static_cast<int>(charges_e.size()); }
   [[nodiscard]] double net_charge_e() const;
@@ -53,7 +60,8 @@ class ExcludedPartners {
 
 /// The terms of the Ewald sum in e²/Å.
 struct Energy {
-  double direct = 0;    ///< erfc(αr)/r of the pairs inside the cutoff that are not excluded.
+  /// erfc(αr)/r and Lennard-Jones of the pairs inside the cutoff that are not excluded.
+  double direct = 0;
   double excluded = 0;  ///< −erf(αr)/r of the excluded pairs.
   double reciprocal = 0;
   double self = 0;

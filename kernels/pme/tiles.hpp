@@ -17,6 +17,11 @@ inline constexpr int kBinsPerTile = 128;
 /// moved.
 FLOPWISE_HD constexpr int window_edge(int tile_edge, int order) { return tile_edge + order + 1; }
 
+/// The image of `point` among the `period` points from `first`, if it is at most a period away.
+FLOPWISE_HD int wrapped(int point, int first, int period) {
+  return point + (point < first ? period : 0) - (point >= first + period ? period : 0);
+}
+
 /// Where an atom's splines begin in its window, and how far past that point the atom is.
 template <class Real>
 struct Placement {
@@ -30,6 +35,7 @@ struct Tiling {
   Lattice<Real> lattice;
   Vec3<int> extent;  ///< The points that the tiles cover.
   Vec3<int> stored;  ///< The points in memory. Indices wrap around at these.
+  int all_planes;    ///< Of the whole grid.
   int first_plane;   ///< Of the first tile, in the whole grid.
   int planes_below;  ///< Stored before that one.
   int order;
@@ -42,9 +48,11 @@ struct Tiling {
   template <class Kernels>
   FLOPWISE_HD int bin_of(const Vec3<Real>& position) const {
     const Vec3<Real> u = lattice.coordinates(position);
-    const int x = clamped(floor_to_int(u.x) - first_plane, 0, extent.x - 1);
-    const int y = clamped(floor_to_int(u.y), 0, extent.y - 1);
-    const int z = clamped(floor_to_int(u.z), 0, extent.z - 1);
+    const int beside = std::max(all_planes - extent.x, 0) / 2;
+    const int x =
+        clamped(wrapped(floor_to_int(u.x) - first_plane, -beside, all_planes), 0, extent.x - 1);
+    const int y = clamped(wrapped(floor_to_int(u.y), 0, extent.y), 0, extent.y - 1);
+    const int z = clamped(wrapped(floor_to_int(u.z), 0, extent.z), 0, extent.z - 1);
     const int tile = (x / kTileX * tiles().y + y / kTileY) * tiles().z + z / kTileZ;
     return tile * kBinsPerTile + Kernels::bin_in_tile({x % kTileX, y % kTileY, z % kTileZ}, order);
   }
@@ -68,8 +76,11 @@ struct Tiling {
     const Vec3<Real> u = lattice.coordinates(position);
     const Vec3<Real> below{std::floor(u.x), std::floor(u.y), std::floor(u.z)};
     const Vec3<int> point = below.template as<int>() - from;
-    return {{clamped(point.x, 0, kTileX + 1), clamped(point.y, 0, kTileY + 1),
-             clamped(point.z, 0, kTileZ + 1)},
+    const auto in_window = [](int i, int last, int period) {
+      return clamped(i + (i < 0 ? period : 0) - (i > last ? period : 0), 0, last);
+    };
+    return {{in_window(point.x, kTileX + 1, all_planes), in_window(point.y, kTileY + 1, extent.y),
+             in_window(point.z, kTileZ + 1, extent.z)},
             u - below};
   }
 };

@@ -1,8 +1,6 @@
 #include "pme/water.hpp"
 
 #include <algorithm>
-#include <numbers>
-#include <random>
 
 #include "core/error.hpp"
 
@@ -10,12 +8,6 @@ namespace flopwise::pme {
 namespace {
 
 constexpr double kClosestOxygensAngstrom = 2.4;
-constexpr double kBondAngstrom = 0.9572;
-constexpr double kHalfAngleRad = 104.52 / 2 * std::numbers::pi / 180;
-constexpr double kHydrogenChargeE = 0.417;
-
-// The standard fixes the engine's output, but not what its distributions make of it.
-double uniform(std::mt19937_64& engine) { return static_cast<double>(engine() >> 11) * 0x1p-53; }
 
 Vec random_direction(std::mt19937_64& engine) {
   while (true) {
@@ -94,6 +86,15 @@ class Packing {
 
 }  // namespace
 
+void add_water(System& system, const std::array<Vec, 3>& sites) {
+  const auto first = static_cast<std::uint32_t>(system.atoms());
+  system.positions_angstrom.insert(system.positions_angstrom.end(), sites.begin(), sites.end());
+  system.charges_e.insert(system.charges_e.end(),
+                          {-2 * kHydrogenChargeE, kHydrogenChargeE, kHydrogenChargeE});
+  system.exclusions.insert(system.exclusions.end(),
+                           {{first, first + 1}, {first, first + 2}, {first + 1, first + 2}});
+}
+
 System make_water(int molecules, const Vec& edges_angstrom, std::uint64_t seed) {
   System system{Box::rectangular(edges_angstrom), {}, {}, {}};
   if (system.box.longest_cutoff() < kClosestOxygensAngstrom) {
@@ -112,13 +113,7 @@ System make_water(int molecules, const Vec& edges_angstrom, std::uint64_t seed) 
     const Vec across = any - dot(any, axis) * axis;
     const Vec middle = oxygen + kBondAngstrom * std::cos(kHalfAngleRad) * axis;
     const Vec arm = kBondAngstrom * std::sin(kHalfAngleRad) / norm(across) * across;
-    const auto first = static_cast<std::uint32_t>(system.atoms());
-    system.positions_angstrom.insert(system.positions_angstrom.end(),
-                                     {oxygen, middle + arm, middle - arm});
-    system.charges_e.insert(system.charges_e.end(),
-                            {-2 * kHydrogenChargeE, kHydrogenChargeE, kHydrogenChargeE});
-    system.exclusions.insert(system.exclusions.end(),
-                             {{first, first + 1}, {first, first + 2}, {first + 1, first + 2}});
+    add_water(system, {oxygen, middle + arm, middle - arm});
   }
   return system;
 }

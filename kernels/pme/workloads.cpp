@@ -12,7 +12,6 @@
 namespace flopwise::pme {
 namespace {
 
-constexpr std::uint64_t kWaterSeed = 1;
 constexpr double kWaterAtomsPerCubicAngstrom = 0.1;
 
 Workload water_workload(std::string name, int atoms, const Vec& edges,

@@ -11,6 +11,8 @@
 
 namespace flopwise::pme {
 
+inline constexpr std::uint64_t kWaterSeed = 1;
+
 /// Atoms to time. Describing them is quick; water is made only when a case needs it.
 struct Workload {
   std::string name;

@@ -89,10 +89,13 @@ def test_eval_refuses_what_it_cannot_do(pme, tmp_path, flags, cause):
 
 def test_every_variant_is_checked_and_has_its_stage_times(pme):
     rows = timed_rows(pme, "--water", 1500, "--benchmark_filter=/cpu/")
-    assert len(rows) == 6
+    assert len(rows) == 8
     for row in rows:
-        single = "/fp32/" in row["name"]
-        assert 0 < row["check_error"] <= row["check_limit"] < (1e-3 if single else 1e-9)
+        single, moves = "/fp32/" in row["name"], "/step:md" in row["name"]
+        assert ("ns_per_day" in row) == moves
+        assert 0 < row["check_error"] <= row["check_limit"]
+        # The limit of dynamics is that of its nearest item, which need not be the force.
+        assert moves or row["check_limit"] < (1e-3 if single else 1e-9)
         assert (1e-8 if single else 0) < row["force_error"] < (1e-5 if single else 1e-10)
         assert sum(row[f"stage_{stage}_seconds"] for stage in STAGES) > 0
         forces_only = "/order:5" in row["name"]

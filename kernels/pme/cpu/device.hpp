@@ -168,7 +168,7 @@ class Device::PairKernels {
   static constexpr int kPageSlots = 128;
 
   int first_cluster(const PairList<Real>& list, int share) const;
-  template <class Sum, bool WithEnergy>
+  template <class Sum, bool WithEnergy, bool WithWells>
   void add_pairs(const PairList<Real>& list, const Coulomb<Real>& coulomb, Tally* energy);
 
   int slots_;

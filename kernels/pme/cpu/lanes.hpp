@@ -68,6 +68,17 @@ FLOPWISE_HD std::array<Wide<Real>, 4> from_quads(QuadAt quad_at) {
                                  side_by_side<kCount>(3, quad_at)});
 }
 
+/// A byte in each lane, as the integers that comparisons of `Real` give.
+template <class Real>
+FLOPWISE_HD auto from_bytes(const std::uint8_t* bytes) {
+  using Whole = decltype(Wide<Real>{} < Wide<Real>{});
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // g++ 12 would take them one by one.
+  if constexpr (sizeof(Real) == 4) return Whole(_mm256_cvtepu8_epi32(_mm_loadu_si64(bytes)));
+#endif
+  return __builtin_convertvector(load<std::uint8_t, kAtomLanes<Real>>(bytes), Whole);
+}
+
 /// Calls `visit(lane, quad)` for each lane. The fourth component is 0.
 template <class Real, class Visit>
 FLOPWISE_HD void for_quads(const Vec3<Wide<Real>>& v, Visit visit) {
@@ -93,6 +104,11 @@ struct InStep {
     (std::make_integer_sequence<int, Count>{});
   }
   FLOPWISE_HD const Vector& operator[](int k) const { return parts[k]; }
+  FLOPWISE_HD Vector least() const {
+    Vector found = parts[0];
+    for (const Vector& part : parts) found = part < found ? part : found;
+    return found;
+  }
 
   friend FLOPWISE_HD InStep operator+(const InStep& a, Real b) {
     return of([&](int k) { return a[k] + b; });

@@ -97,17 +97,29 @@ FLOPWISE_HD void add_force(Quad<Sum>& to, QuadLanes<Real> force) {
 }
 
 /// Adds the forces of one cluster's pairs, and returns their energy.
-template <class Real, class Sum, bool WithEnergy>
+template <class Real, class Sum, bool WithEnergy, bool WithWells>
 __attribute__((flatten)) double add_cluster(const PairList<Real>& list,
                                             const Coulomb<Real>& coulomb, int index,
                                             Quad<Sum>* forces) {
   using Value = Wide<Real>;
-  using Pairs = InStep<Value, kClusterSize>;
+  // The members that go through the formulas in step. With wells, all eight overflow the registers.
+  constexpr int kGroup = WithWells ? kClusterSize / 2 : kClusterSize;
+  using Pairs = InStep<Value, kGroup>;
   constexpr int kCount = kAtomLanes<Real>;
   const Cluster cluster = list.clusters[index];
   const Quad<Real>* const atoms = list.atoms;
-  std::array<Quad<Real>, kClusterSize> members;
-  for (int m = 0; m < kClusterSize; ++m) members[m] = atoms[cluster.slot(m)];
+  struct Member {
+    Vec3<Value> position;
+    Value charge, radius, depth;
+  };
+  std::array<Member, kClusterSize> members;
+  for (int m = 0; m < kClusterSize; ++m) {
+    const auto spread = [](Real value) { return broadcast<Real, kCount>(value); };
+    const auto [x, y, z, charge] = atoms[cluster.slot(m)];
+    const Well<Real> well = WithWells ? list.wells[cluster.slot(m)] : Well<Real>{};
+    members[m] = {
+        {spread(x), spread(y), spread(z)}, spread(charge), spread(well.radius), spread(well.depth)};
+  }
   std::array<Vec3<Value>, kClusterSize> on_members{};
   double energy = 0;
 
@@ -117,30 +129,43 @@ __attribute__((flatten)) double add_cluster(const PairList<Real>& list,
       return load<Real, 4>(&atoms[slot_of(entries[lane])].x) +
              load<Real, 4>(&list.shifts[image_of(entries[lane])].x);
     });
-    using Bits = decltype(Value{} < Value{});
-    Bits masks;
-    for (int lane = 0; lane < kCount; ++lane)
-      masks[lane] = list.masks[list.start(index) + base + lane];
-
-    const auto separation = [&](int m) {
-      return Vec3<Value>{listed[0] - members[m].x, listed[1] - members[m].y,
-                         listed[2] - members[m].z};
-    };
-    const Pairs r_squared = Pairs::of([&](int m) { return dot(separation(m), separation(m)); });
-    const Interaction<Pairs> pairs =
-        coulomb.screened(r_squared, Pairs::of([&](int m) { return inverse_root(r_squared[m]); }));
+    const Vec3<Value> position{listed[0], listed[1], listed[2]};
+    const auto masks = from_bytes<Real>(list.masks + list.start(index) + base);
+    std::array<Value, 4> wells{};
+    if constexpr (WithWells) {  // Each load takes the next well along, of which there is a spare
+                                // one.
+      wells = from_quads<Real>(
+          [&](int lane) { return load<Real, 4>(&list.wells[slot_of(entries[lane])].radius); });
+    }
 
     Vec3<Value> on_listed;
     Value potential{};
-    FLOPWISE_UNROLL
-    for (int m = 0; m < kClusterSize; ++m) {
-      const Bits counts = ((masks & (1 << m)) != 0) & (r_squared[m] < coulomb.cutoff_squared);
-      const Value force = counts ? members[m].w * listed[3] * pairs.force[m] : Value{};
-      if constexpr (WithEnergy) potential += counts ? members[m].w * pairs.energy[m] : Value{};
-      on_listed += force * separation(m);
-      on_members[m] -= force * separation(m);
+#pragma GCC unroll 1
+    for (int first = 0; first < kClusterSize; first += kGroup) {
+      const auto separation = [&](int k) { return position - members[first + k].position; };
+      const Pairs r_squared = Pairs::of([&](int k) { return dot(separation(k), separation(k)); });
+      if (WithWells && mask_bits(r_squared.least() < coulomb.cutoff_squared) == 0) continue;
+      const Pairs inverse_r = Pairs::of([&](int k) { return inverse_root(r_squared[k]); });
+      const Interaction<Pairs> pairs = coulomb.screened(r_squared, inverse_r);
+      FLOPWISE_UNROLL
+      for (int k = 0; k < kGroup; ++k) {
+        const Member& member = members[first + k];
+        auto pair = member.charge * listed[3] * Interaction<Value>{pairs.energy[k], pairs.force[k]};
+        if constexpr (WithWells) {
+          pair =
+              pair + lennard_jones<Real, Value>(member.radius + wells[0], member.depth * wells[1],
+                                                inverse_r[k], coulomb.cutoff_squared);
+        }
+        // The member's bit of the mask goes to the sign.
+        const auto counts = ((masks << (8 * sizeof(Real) - 1 - first - k)) &
+                             (r_squared[k] < coulomb.cutoff_squared)) < 0;
+        const Value force = counts ? pair.force : Value{};
+        if constexpr (WithEnergy) potential += counts ? pair.energy : Value{};
+        on_listed += force * separation(k);
+        on_members[first + k] -= force * separation(k);
+      }
     }
-    if constexpr (WithEnergy) energy += sum_of_lanes(listed[3] * potential);
+    if constexpr (WithEnergy) energy += sum_of_lanes(potential);
     for_quads<Real>(on_listed, [&](int lane, QuadLanes<Real> force) {
       add_force<Real>(forces[slot_of(entries[lane])], force);
     });
@@ -200,6 +225,7 @@ void Device::PairKernels<Real>::build_list(Device& device, const PairList<Real>&
       const int size = cluster.count > 0 ? search(list, cluster, coordinates_, found, mark) : 0;
       const int padded = round_up(size, kAtomLanes<Real>);
       list.sizes[index] = padded;
+      if (padded > list.capacity) __atomic_store_n(list.overflowed, 1, __ATOMIC_RELAXED);
       if (size == 0 || padded > list.capacity) continue;
 
       Entry* const entries = list.entries + list.start(index);
@@ -216,7 +242,7 @@ void Device::PairKernels<Real>::build_list(Device& device, const PairList<Real>&
 }
 
 template <class Real>
-template <class Sum, bool WithEnergy>
+template <class Sum, bool WithEnergy, bool WithWells>
 void Device::PairKernels<Real>::add_pairs(const PairList<Real>& list, const Coulomb<Real>& coulomb,
                                           Tally* energy) {
   const int parts = static_cast<int>(shares_.size());
@@ -235,7 +261,7 @@ void Device::PairKernels<Real>::add_pairs(const PairList<Real>& list, const Coul
       for (int index = first_cluster(list, part); index < first_cluster(list, part + 1); ++index) {
         if (list.sizes[index] == 0 || list.sizes[index] > list.capacity) continue;
         const double sum =
-            add_cluster<Real, Sum, WithEnergy>(list, coulomb, index, page_of(part, 0));
+            add_cluster<Real, Sum, WithEnergy, WithWells>(list, coulomb, index, page_of(part, 0));
         if constexpr (WithEnergy) energy[part % kTallies].add(sum);
       }
     }
@@ -255,12 +281,13 @@ void Device::PairKernels<Real>::add_pairs(const PairList<Real>& list, const Coul
 template <class Real>
 void Device::PairKernels<Real>::evaluate(Device& /*device*/, const PairList<Real>& list,
                                          const Coulomb<Real>& coulomb, Tally* energy) {
-  const bool with_energy = energy != nullptr;
-  const auto add = deterministic_ ? (with_energy ? &PairKernels::add_pairs<Fixed, true>
-                                                 : &PairKernels::add_pairs<Fixed, false>)
-                                  : (with_energy ? &PairKernels::add_pairs<Real, true>
-                                                 : &PairKernels::add_pairs<Real, false>);
-  (this->*add)(list, coulomb, energy);
+  const auto add = [&]<class Sum, bool WithWells>() {
+    if (energy != nullptr) return add_pairs<Sum, true, WithWells>(list, coulomb, energy);
+    add_pairs<Sum, false, WithWells>(list, coulomb, energy);
+  };
+  if (deterministic_) return add.template operator()<Fixed, false>();
+  if (list.wells != nullptr) return add.template operator()<Real, true>();
+  add.template operator()<Real, false>();
 }
 
 template class Device::PairKernels<float>;

@@ -10,9 +10,11 @@ void cuda::Device::exclusive_scan(const Buffer<int>& values) {
   const int count = static_cast<int>(values.size());
   std::size_t bytes = 0;
   FLOPWISE_CUDA(cub::DeviceScan::ExclusiveSum(nullptr, bytes, values.data(), count, stream()));
-  if (bytes > scan_storage_.size()) scan_storage_ = allocate<std::byte>(bytes);
-  FLOPWISE_CUDA(
-      cub::DeviceScan::ExclusiveSum(scan_storage_.data(), bytes, values.data(), count, stream()));
+  if (scan_storage_.empty() || bytes > scan_storage_.back().size()) {
+    scan_storage_.push_back(allocate<std::byte>(bytes));
+  }
+  FLOPWISE_CUDA(cub::DeviceScan::ExclusiveSum(scan_storage_.back().data(), bytes, values.data(),
+                                              count, stream()));
 }
 
 StageSeconds cuda::Device::stage_seconds() {

@@ -156,7 +156,8 @@ class Device {
  private:
   Stream stream_;
   std::size_t allocated_bytes_ = 0;
-  Buffer<std::byte> scan_storage_;
+  /// The last is the largest. The others stay, since a recording may use them.
+  std::vector<Buffer<std::byte>> scan_storage_;
   std::optional<Event> stages_began_;
   std::vector<std::pair<Stage, Event>> stage_ends_;
 };

@@ -109,6 +109,7 @@ __global__ void __launch_bounds__(kPairBlock)
 
   const int padded = round_up(size, kWarp);
   if (lane == 0) list.sizes[index] = padded;
+  if (padded > list.capacity) *list.overflowed = 1;
   if (padded == 0 || padded > list.capacity) return;
   if (size + lane < padded) {
     entries[size + lane] = make_entry(cluster.first, kOwnImage);
@@ -136,20 +137,26 @@ __device__ Real sum_by_member(Real (&values)[kClusterSize]) {
   return half + __shfl_xor_sync(kWholeWarp, half, 1);
 }
 
-template <class Real, class Sum, bool WithEnergy>
+template <class Real, class Sum, bool WithEnergy, bool WithWells>
 __global__ void __launch_bounds__(kPairBlock, sizeof(Real) == 4 ? 5 : 3)
     pair_kernel(const FLOPWISE_GRID_CONSTANT PairList<Real> list,
                 const FLOPWISE_GRID_CONSTANT Coulomb<Real> coulomb, SlotForces<Sum> forces,
                 Tally* tallies, int first_cluster) {
   __shared__ Quad<Real> shifts[kImages];
   __shared__ Quad<Real> all_members[kWarpsPerBlock][kClusterSize];
+  __shared__ Well<Real> all_wells[kWarpsPerBlock][kClusterSize];
   const int index = min(first_cluster + cluster_id(), list.cluster_count - 1);
   const int lane = lane_id();
   const Cluster cluster = list.clusters[index];
   const int size = index == first_cluster + cluster_id() ? list.sizes[index] : 0;
   Quad<Real>* const members = all_members[threadIdx.x / kWarp];
   if (threadIdx.x < kImages) shifts[threadIdx.x] = list.shifts[threadIdx.x];
-  if (size > 0 && lane < kClusterSize) members[lane] = list.atoms[cluster.slot(lane)];
+  Well<Real>* const wells = all_wells[threadIdx.x / kWarp];
+  const auto well_at = [&](int slot) { return WithWells ? list.wells[slot] : Well<Real>{}; };
+  if (size > 0 && lane < kClusterSize) {
+    members[lane] = list.atoms[cluster.slot(lane)];
+    if constexpr (WithWells) wells[lane] = well_at(cluster.slot(lane));
+  }
   __syncthreads();
   if (size == 0 || size > list.capacity) return;
 
@@ -163,10 +170,12 @@ __global__ void __launch_bounds__(kPairBlock, sizeof(Real) == 4 ? 5 : 3)
   Entry next_entry = __ldcs(entries + min(kWarp, size - kWarp) + lane);
   unsigned mask = __ldcs(masks + lane);
   Quad<Real> atom = list.atoms[slot_of(entry)];
+  Well<Real> well = well_at(slot_of(entry));
   for (int base = 0; base < size; base += kWarp) {
     const Entry later_entry = __ldcs(entries + min(base + 2 * kWarp, size - kWarp) + lane);
     const unsigned next_mask = __ldcs(masks + min(base + kWarp, size - kWarp) + lane);
     const Quad<Real> next_atom = list.atoms[slot_of(next_entry)];
+    const Well<Real> next_well = well_at(slot_of(next_entry));
 
     const Vec3<Real> position = atom.xyz() + shifts[image_of(entry)].xyz();
     Vec3<Real> on_atom;
@@ -176,16 +185,21 @@ __global__ void __launch_bounds__(kPairBlock, sizeof(Real) == 4 ? 5 : 3)
       const Quad<Real> member = members[m];
       const Vec3<Real> d = position - member.xyz();
       const Real r_squared = dot(d, d);
-      const Interaction<Real> pair = coulomb.screened(r_squared, inverse_root(r_squared));
+      const Real inverse_r = inverse_root(r_squared);
+      Interaction<Real> pair = member.w * atom.w * coulomb.screened(r_squared, inverse_r);
+      if constexpr (WithWells) {
+        pair = pair + lennard_jones(wells[m].radius + well.radius, wells[m].depth * well.depth,
+                                    inverse_r, coulomb.cutoff_squared);
+      }
       const bool counts = (mask >> m & 1) != 0 && r_squared < coulomb.cutoff_squared;
-      const Real force = counts ? member.w * atom.w * pair.force : 0;
-      if (WithEnergy && counts) potential += member.w * pair.energy;
+      const Real force = counts ? pair.force : 0;
+      if (WithEnergy && counts) potential += pair.energy;
       on_atom += force * d;
       on_members[0][m] -= force * d.x;
       on_members[1][m] -= force * d.y;
       on_members[2][m] -= force * d.z;
     }
-    if constexpr (WithEnergy) energy += atom.w * potential;
+    if constexpr (WithEnergy) energy += potential;
     if (mask != 0) {
 #pragma unroll
       for (int axis = 0; axis < 3; ++axis) {
@@ -196,6 +210,7 @@ __global__ void __launch_bounds__(kPairBlock, sizeof(Real) == 4 ? 5 : 3)
     next_entry = later_entry;
     mask = next_mask;
     atom = next_atom;
+    well = next_well;
   }
 
   const Vec3<Real> on_member{sum_by_member(on_members[0]), sum_by_member(on_members[1]),
@@ -217,11 +232,11 @@ double entries_per_launch() {
   return 0.1 * 1e9 * 64 * multiprocessor_count() / slower / kInstructionsPerEntry;
 }
 
-template <class Real, class Sum>
+template <bool WithWells, class Real, class Sum>
 void launch_pairs(Device& device, const PairList<Real>& list, const Coulomb<Real>& coulomb,
                   const SlotForces<Sum>& forces, Tally* energy, double most_entries) {
-  const auto kernel =
-      energy != nullptr ? pair_kernel<Real, Sum, true> : pair_kernel<Real, Sum, false>;
+  const auto kernel = energy != nullptr ? pair_kernel<Real, Sum, true, WithWells>
+                                        : pair_kernel<Real, Sum, false, WithWells>;
   const int blocks = ceil_div(list.cluster_count, kWarpsPerBlock);
   const int most = static_cast<int>(
       std::min<double>(std::ceil(most_entries / list.capacity / kWarpsPerBlock), blocks));
@@ -254,9 +269,11 @@ void Device::PairKernels<Real>::evaluate(Device& device, const PairList<Real>& l
                                          const Coulomb<Real>& coulomb, Tally* energy) {
   device.fill_bytes(sums_, 0);
   if (deterministic_) {
-    launch_pairs(device, list, coulomb, forces<Fixed>(), energy, entries_per_launch_);
+    launch_pairs<false>(device, list, coulomb, forces<Fixed>(), energy, entries_per_launch_);
+  } else if (list.wells != nullptr) {
+    launch_pairs<true>(device, list, coulomb, forces<Real>(), energy, entries_per_launch_);
   } else {
-    launch_pairs(device, list, coulomb, forces<Real>(), energy, entries_per_launch_);
+    launch_pairs<false>(device, list, coulomb, forces<Real>(), energy, entries_per_launch_);
   }
 }
 

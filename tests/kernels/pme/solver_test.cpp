@@ -46,6 +46,15 @@ TEST_P(PmeRanks, MatchesTheReferenceInAnAwkwardSystemAtEveryOrder) {
   }
 }
 
+TEST_P(PmeRanks, MatchesTheReferenceWithLennardJonesOfEachAtomsOwn) {
+  System system = awkward({23, 19, 21});
+  for (int i = 0; i < system.atoms(); ++i) {
+    system.lennard_jones.push_back(
+        {i % 3 == 0 ? 2.5 + i % 7 * 0.1 : 0.2 + i % 5 * 0.05, i % 11 * 1e-4});
+  }
+  expect_matches_reference(system, amber_parameters(system.box));
+}
+
 TEST_P(PmeRanks, MatchesTheReferenceWithADedicatedRank) {
   const System system = awkward({23, 19, 21});
   expect_matches_reference(system, openmm_parameters(system.box, {{24, 20, 24}}),
@@ -172,7 +181,7 @@ TEST_P(PmeRanks, ProfilesEveryStage) {
   const System system = water({24, 20, 24});
   const auto solver = make_solver(system, amber_parameters(system.box), {GetParam()}, *transport);
   const StageSeconds seconds = solver->profile(Output::forces);
-  for (std::size_t k = 0; k < seconds.size(); ++k) {
+  for (std::size_t k = 0; static_cast<Stage>(k) != Stage::integrate; ++k) {
     const bool runs = static_cast<Stage>(k) != Stage::communication || test::ranks().size() > 1;
     EXPECT_EQ(seconds[k] > 0, runs) << kStageNames[k];
   }

@@ -13,7 +13,7 @@ from flopwise.models.md_step import fitted_law
 from flopwise.models.messages import Message
 from flopwise.models.programs import NEAR
 from flopwise.models.work import Work, arithmetic, counted_loop, counts, moving
-from flopwise.results.fields import MOST_SIZE, RANK_MEMORY_BYTES, flag, number, numbers
+from flopwise.results.fields import MOST_SIZE, RANK_MEMORY_BYTES, STEP_FS, flag, number, numbers
 from flopwise.results.measurement import Measurement, Size
 from flopwise.results.published import USUAL_SUITE, md_on_one_gpu
 
@@ -26,6 +26,11 @@ WITH_ENERGY = flag("with_energy")
 DETERMINISTIC = flag("deterministic")
 CLUSTER_ATOMS = number("cluster_atoms", "atoms")
 LIST_ENTRY_BYTES = number("list_entry_bytes", "B")
+# Those of dynamics. A rank's copies and its mesh reach farther on either side.
+SORT_INTERVAL = number("sort_interval", "steps")
+MOLECULE_BYTES = number("molecule_bytes", "B")
+BORDER_ANGSTROM = number("border_angstrom", "Å")
+SPARE_PLANES = number("spare_planes")
 MOST_GRID_POINTS = number("most_grid_points", "points", default=math.inf)
 
 COMPUTED_PAIRS = number("computed_pairs", "pairs")
@@ -51,12 +56,15 @@ class _Box:
     grid: tuple[int, ...]
     order: int
     reach_angstrom: float
+    border_angstrom: float
+    spare_planes: int
 
     @staticmethod
     def of(row: Measurement) -> "_Box":
         grid = tuple(max(int(points), 1) for points in (*row[GRID], 1, 1)[:3])
         reach = row[CUTOFF_ANGSTROM] + row[SKIN_ANGSTROM]
-        return _Box(row.extent, row[LENGTH_ANGSTROM], grid, int(row[ORDER]), reach)
+        spare = row[BORDER_ANGSTROM], int(row[SPARE_PLANES])
+        return _Box(row.extent, row[LENGTH_ANGSTROM], grid, int(row[ORDER]), reach, *spare)
 
     def grown(self, times: int) -> "_Box":
         stretch = times ** (1 / 3)
@@ -72,17 +80,19 @@ class _Box:
     def copies(self, slabs: int) -> dict[int, float]:
         """How many of a slab's atoms each other slab holds, by its distance upwards."""
         own, thickness = self.atoms / slabs, self.length_angstrom / slabs
-        reach = self.reach_angstrom / thickness
+        reach = (self.reach_angstrom + self.border_angstrom) / thickness
         shares = {slabs - k: min(reach - k + 1, 1) for k in range(1, min(int(reach) + 2, slabs))}
         if slabs > 1:
-            shares[1] = min(shares.get(1, 0) + _PARTNER_LAYER_ANGSTROM / thickness, 1)
+            layer = self.border_angstrom or _PARTNER_LAYER_ANGSTROM
+            shares[1] = min(shares.get(1, 0) + layer / thickness, 1)
         return {distance: own * share for distance, share in shares.items() if share > 0}
 
     def halo_planes(self, slab: int, slabs: int) -> list[int]:
         """Those of other slabs that it spreads to. They are not wrapped round."""
         planes = self.grid[0]
         first, end = planes * slab // slabs, planes * (slab + 1) // slabs
-        return [first - 1, *range(end, math.ceil(planes * (slab + 1) / slabs) + self.order)]
+        last = math.ceil(planes * (slab + 1) / slabs) + self.order + self.spare_planes
+        return [*range(first - 1 - self.spare_planes, first), *range(end, last)]
 
 
 def _part(points: int, index: int, parts: int) -> int:
@@ -100,7 +110,8 @@ def _slab_exchanges(system: _Box, real: int, ranks: int, rank: int) -> list[Exch
         )
 
     plane_bytes, run_bytes = rows * system.grid[2] * real, 2 * system.run * real
-    near = {(rank + distance) % ranks for distance in range(-system.order - 2, 2)}
+    distances = range(-system.order - 2 - system.spare_planes, 2 + system.spare_planes)
+    near = {(rank + distance) % ranks for distance in distances}
     halo = [Message(owner, n * plane_bytes) for (owner, _), n in halo_of(rank).items()]
     halo_back = [
         Message(slab, n * plane_bytes)
@@ -151,7 +162,7 @@ def _stage_seconds(query: ScalingQuery, total: float) -> defaultdict[str, float]
 class Pme(KernelModel):
     parameters = (LENGTH_ANGSTROM, GRID, ORDER, CUTOFF_ANGSTROM, CLUSTER_ATOMS)
     usual_workload = "cellulose"
-    modelled_options = ("order", "variant", "split")
+    modelled_options = ("order", "variant", "split", "step")
 
     def stages(self, row: Measurement) -> dict[str, Work]:
         real, atoms, pairs, order = row.real_bytes, row.items, row[COMPUTED_PAIRS], int(row[ORDER])
@@ -164,7 +175,10 @@ class Pme(KernelModel):
         grid, quads, listed = points * real, atoms * 4 * real, pairs / row[CLUSTER_ATOMS]
         pair_list = listed * row[LIST_ENTRY_BYTES]
 
-        sorting = arithmetic(row, 20 * atoms * upkeep, per_operation=1.5)
+        moves = STEP_FS in row
+        sortings = 1 / (row[SORT_INTERVAL] or row[UPKEEP_INTERVAL])
+        molecules = atoms / 3 * row[MOLECULE_BYTES]
+        sorting = arithmetic(row, 20 * atoms * sortings, per_operation=1.5)
         # Two real transforms of three passes each. Most of their operations are additions.
         transforms = arithmetic(row, 5 * points * math.log2(points), per_operation=1.3)
         solve = arithmetic(row, 3.5 * points, per_operation=1.2)
@@ -172,10 +186,11 @@ class Pme(KernelModel):
             row.precision == "fp32" and row[WITH_ENERGY]
         ):  # Each wave's energy is converted and added.
             solve = replace(solve, fp64=points)
-        direct = counted_loop(row, "pair_with_energy" if row[WITH_ENERGY] else "pair", pairs)
+        loop = "pair_with_wells" if moves else "pair_with_energy" if row[WITH_ENERGY] else "pair"
+        direct = counted_loop(row, loop, pairs)
         listing = counted_loop(row, "list_candidate", _CANDIDATES_PER_LISTED_ATOM * listed * upkeep)
         stages = {
-            "sort": moving(sorting, 3 * quads * upkeep, quads, 6 * upkeep),
+            "sort": moving(sorting, 3 * quads * sortings, quads, 6 * sortings),
             "spread": moving(
                 counted_loop(row, f"spread_atom_{order}", atoms), 3 * grid + quads, grid, 2
             ),
@@ -186,6 +201,15 @@ class Pme(KernelModel):
             ),
             "direct": moving(direct, pair_list + 6 * quads, pair_list + 3 * quads, 3),
             "list_build": moving(listing, pair_list * upkeep, pair_list, 10 * upkeep),
+            "integrate": moving(
+                counted_loop(row, "molecule", atoms / 3), 2 * molecules + 3 * quads, molecules, 1
+            ),
+            "migrate": moving(
+                arithmetic(row, 20 * atoms * upkeep, per_operation=1.5),
+                5 * molecules * upkeep,
+                2 * molecules,
+                8 * upkeep,
+            ),
         }
         return {name: work for name, work in stages.items() if row.stages.get(name, 0) > 0}
 
@@ -249,13 +273,14 @@ class Pme(KernelModel):
         held = own + sum(system.copies(slabs).values()) / measured.atoms
         plane = system.grid[1] * system.grid[2] / math.prod(measured.grid)
         planes = math.ceil(system.grid[0] / grid_slabs) * plane
-        stored = planes + (system.order + 1) * plane * (grid_slabs > 1)
+        stored = planes + (system.order + 1 + 2 * system.spare_planes) * plane * (grid_slabs > 1)
         on_mesh = query.growth / grid_slabs
         fft = planes * math.log(8 * math.prod(system.grid), 8 * math.prod(measured.grid))
         parts = {"fft": fft, "solve": planes, "spread": (on_mesh + stored) / 2}
         mesh = sum(stages[name] * parts.get(name, on_mesh) for name in _MESH_STAGES)
         pairs = stages["direct"] * own
-        direct = pairs + stages["list_build"] * held
+        motion = (stages["integrate"] + stages["migrate"]) * own
+        direct = pairs + stages["list_build"] * held + motion
 
         plan = _dedicated_exchanges if dedicated else _slab_exchanges
         exchanges = partial(plan, system, real, ranks)

@@ -7,6 +7,7 @@ from flopwise.report.sections import (
     communication,
     crossover,
     details,
+    dynamics,
     energy,
     limits,
     money,
@@ -22,6 +23,7 @@ _MOST_OPEN_ROWS = 40
 def sections(data: ReportData) -> list[Section]:
     """Those that the rows have anything to say on."""
     found = [
+        dynamics.section(data),
         cards.section(data),
         precision.section(data),
         money.section(data),
