@@ -2,13 +2,13 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "avalanche/check.hpp"
-#include "avalanche/field/gem.hpp"
 #include "avalanche/measure/gain.hpp"
 #include "avalanche/physics/electron.hpp"
 #include "avalanche/ranks.hpp"
@@ -23,6 +23,7 @@ inline constexpr const char* kGemGas = "ar:80,co2:20";
 struct Workload {
   std::string name;
   Setup setup;
+  bool is_users = false;                                      // Nothing is then known of its gain.
   std::map<std::size_t, std::vector<Tally>> references = {};  // By size. Cases share them.
 
   // Collective.
@@ -120,8 +121,9 @@ class AvalancheTrial final : public bench::Trial {
         {"gain_histogram", std::vector<double>(result_.histogram.begin(), result_.histogram.end())},
         {"real_collisions", result_.collisions},
         {"trials_per_collision", double(result_.trials) / double(result_.collisions)}};
-    if (std::holds_alternative<Gem>(setup_.geometry) && ranks_.size() == 1 &&
-        share_.count == kPicturedSize)
+    const Gem* gem = std::get_if<Gem>(&setup_.geometry);
+    if (gem != nullptr && *gem == Gem{} && result_.gain.value < kMostPicturedGain &&
+        ranks_.size() == 1 && share_.count == kPicturedSize)
       add_picture(fields);
     return fields;
   }
@@ -143,6 +145,7 @@ class AvalancheTrial final : public bench::Trial {
   }
 
   static constexpr std::size_t kPicturedSize = 1000;
+  static constexpr double kMostPicturedGain = 20;
   static constexpr std::size_t kRehearsedSize = 100'000;
   static constexpr std::size_t kFirstRehearsal = 1024;
 
@@ -156,14 +159,34 @@ class AvalancheTrial final : public bench::Trial {
   Gain result_;
 };
 
+inline std::string in_words(const Detector& detector) {
+  if (const Gap* gap = std::get_if<Gap>(&detector)) {
+    return fmt::format("{:g} um at {:.4g} kV/cm", gap->gap_um, gap->field_kv_per_cm);
+  }
+  const Region region = region_of(detector);
+  const std::string where =
+      fmt::format(", from a square of {:g} um at {:g}, between {:g} and {:g} um", region.width_um,
+                  fmt::join(region.start_um, " "), region.bottom_um, region.top_um);
+  if (const auto* mapped = std::get_if<MappedDetector>(&detector)) {
+    return fmt::format("a field map of {} elements, fingerprint {}{}", mapped->map->elements.size(),
+                       mapped->map->fingerprint, where);
+  }
+  const gem::Foil& foil = std::get<Gem>(detector).foil;
+  const std::string gem =
+      fmt::format("a GEM of {:g} um pitch at {:g} V", foil.pitch_um, foil.volts);
+  if (std::get<Gem>(detector) == Gem{}) return gem;
+  return fmt::format(
+      "{}, {:g} um thick, with holes of {:g} and {:g} um and a rim of {:g} um, between {:g} and "
+      "{:g} kV/cm{}",
+      gem, foil.thickness_um, foil.outer_hole_um, foil.inner_hole_um, foil.rim_um,
+      foil.drift_kv_per_cm, foil.induction_kv_per_cm, where);
+}
+
 inline std::string definition_of(const Setup& setup, std::size_t electrons) {
-  const Gap* gap = std::get_if<Gap>(&setup.geometry);
   return fmt::format(
       "{} electrons of {} eV in {} (cross-sections {}), through {}; seed {}; exact balance, and {} "
       "standard errors from {} reference events",
-      electrons, kStartEnergyEv, setup.gas.spec, setup.gas.fingerprint(),
-      gap != nullptr ? fmt::format("{:g} um at {:.4g} kV/cm", gap->gap_um, gap->field_kv_per_cm)
-                     : "a GEM of 140 um pitch at 300 V",
+      electrons, kStartEnergyEv, setup.gas.spec, setup.gas.fingerprint(), in_words(setup.geometry),
       setup.seed, kCheckLimit, reference_events(electrons));
 }
 
@@ -173,13 +196,18 @@ inline bench::Facts facts_of(const Workload& workload, std::size_t electrons) {
       bench::Size{std::int64_t(electrons), "starting electrons", workload.name, "electrons"},
       {{"tally_bytes", std::int64_t{sizeof(Tally)}}, {"electron_words", kElectronWords}},
       {{"most_size", kMostEvents}}};
-  if (std::holds_alternative<Gem>(workload.setup.geometry)) {
-    facts.parameters.insert(facts.parameters.end(), {{"pitch_um", gem::kPitchUm},
-                                                     {"kapton_top_um", gem::kKaptonTopUm},
-                                                     {"copper_top_um", gem::kCopperTopUm},
-                                                     {"waist_radius_um", gem::kWaistRadiusUm},
-                                                     {"mouth_radius_um", gem::kMouthRadiusUm},
-                                                     {"copper_radius_um", gem::kCopperRadiusUm}});
+  if (const auto* mapped = std::get_if<MappedDetector>(&workload.setup.geometry)) {
+    facts.parameters.emplace_back("mesh_elements", std::ssize(mapped->map->elements));
+  }
+  if (const Gem* gem = std::get_if<Gem>(&workload.setup.geometry)) {
+    const gem::Foil& foil = gem->foil;
+    facts.parameters.insert(facts.parameters.end(),
+                            {{"pitch_um", foil.pitch_um},
+                             {"kapton_top_um", foil.kapton_top_um()},
+                             {"copper_top_um", foil.copper_top_um()},
+                             {"waist_radius_um", foil.waist_radius_um()},
+                             {"mouth_radius_um", foil.mouth_radius_um()},
+                             {"copper_radius_um", foil.copper_radius_um()}});
   }
   return facts;
 }

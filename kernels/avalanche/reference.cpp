@@ -9,6 +9,7 @@
 #include <random>
 
 #include "avalanche/field/gem.hpp"
+#include "avalanche/field/probe.hpp"
 #include "avalanche/units.hpp"
 
 namespace flopwise::avalanche {
@@ -70,35 +71,70 @@ class Rates {
   std::vector<double> ceilings_;
 };
 
-Fate fate_in_foil(const Vec& p) {
-  if (std::abs(p.z) >= gem::kCopperTopUm) return Fate::none;
+Fate fate_in_foil(const gem::Foil& foil, const Vec& p) {
+  if (std::abs(p.z) >= foil.copper_top_um()) return Fate::none;
   double radius = kInfinity;
-  for (const double row : {std::floor(p.y / gem::kRowUm), std::floor(p.y / gem::kRowUm) + 1}) {
-    const double x = std::remainder(p.x - row * gem::kPitchUm / 2, gem::kPitchUm);
-    radius = std::min(radius, Vec{x, p.y - row * gem::kRowUm, 0}.length());
+  for (const double row : {std::floor(p.y / foil.row_um()), std::floor(p.y / foil.row_um()) + 1}) {
+    const double x = std::remainder(p.x - row * foil.pitch_um / 2, foil.pitch_um);
+    radius = std::min(radius, Vec{x, p.y - row * foil.row_um(), 0}.length());
   }
-  if (std::abs(p.z) >= gem::kKaptonTopUm)
-    return radius > gem::kCopperRadiusUm ? Fate::copper : Fate::none;
-  return radius > gem::kWaistRadiusUm + gem::kConeSlope * std::abs(p.z) ? Fate::kapton : Fate::none;
+  if (std::abs(p.z) >= foil.kapton_top_um())
+    return radius > foil.copper_radius_um() ? Fate::copper : Fate::none;
+  return radius > foil.waist_radius_um() + foil.cone_slope() * std::abs(p.z) ? Fate::kapton
+                                                                             : Fate::none;
 }
+
+// The field and the walls.
+class Space {
+ public:
+  struct Spot {
+    Fate fate;
+    Vec acceleration;
+  };
+
+  explicit Space(const Detector& detector) : gap_(std::get_if<Gap>(&detector)) {
+    if (const auto* gem = std::get_if<Gem>(&detector)) potential_ = &gem::potential(gem->foil);
+    if (const auto* mapped = std::get_if<MappedDetector>(&detector))
+      probe_ = &probe_of(mapped->map);
+  }
+
+  Spot at(const Vec& p) {
+    const auto against = [](const Point& field) {
+      return Vec{acceleration(field[0]), acceleration(field[1]), acceleration(field[2])} * -1;
+    };
+    if (gap_ != nullptr) return {Fate::none, against({0, 0, gap_->field_kv_per_cm})};
+    if (potential_ != nullptr) {
+      return {fate_in_foil(potential_->foil, p),
+              against(potential_->field_kv_per_cm({p.x, p.y, p.z}))};
+    }
+    const std::optional<Reading> reading = probe_->at({p.x, p.y, p.z}, element_);
+    if (!reading) return {Fate::off_map, {}};
+    element_ = reading->element;
+    if (reading->material == Material::gas) return {Fate::none, against(reading->field_kv_per_cm)};
+    return {reading->material == Material::conductor ? Fate::copper : Fate::kapton, {}};
+  }
+
+ private:
+  const Gap* gap_;
+  const gem::Potential* potential_ = nullptr;
+  const Probe* probe_ = nullptr;
+  std::uint32_t element_ = 0;
+};
 
 class Avalanche {
  public:
-  Avalanche(const Setup& setup, const Rates& rates, std::uint64_t number)
-      : setup_(setup),
-        rates_(rates),
-        gap_(std::get_if<Gap>(&setup.geometry)),
-        bottom_um_(gap_ != nullptr ? -gap_->gap_um : gem::kTrackedBottomUm),
-        top_um_(gap_ != nullptr ? gap_->gap_um : gem::kTrackedTopUm) {
+  Avalanche(const Setup& setup, const Rates& rates, const Space& space, std::uint64_t number)
+      : setup_(setup), rates_(rates), space_(space), region_(region_of(setup.geometry)) {
     std::seed_seq seeds{setup.seed, setup.seed >> 32, number, number >> 32};
     random_.seed(seeds);
   }
 
   // Gives up at the limit of the gain.
   Tally run() {
-    Vec start;
-    if (gap_ == nullptr)
-      start = {(uniform() - 0.5) * gem::kPitchUm, (uniform() - 0.5) * gem::kPitchUm, gem::kStartUm};
+    const Vec centre{region_.start_um[0], region_.start_um[1], region_.start_um[2]};
+    Vec start = centre;
+    if (region_.width_um > 0)
+      start = centre + Vec{uniform() - 0.5, uniform() - 0.5, 0} * region_.width_um;
     waiting_.push_back({start, isotropic() * std::sqrt(kStartEnergyEv)});
     tally_.started = 1;
     while (!waiting_.empty() && tally_.made() <= setup_.max_gain) {
@@ -112,7 +148,8 @@ class Avalanche {
       if (fate == Fate::below) {
         tally_.arrival_ticks += e.ticks;
         tally_.arrival_ticks_squared += e.ticks * e.ticks;
-        tally_.arrival_radius_um_squared += Vec{e.position.x, e.position.y, 0}.squared();
+        tally_.arrival_radius_um_squared +=
+            Vec{e.position.x - centre.x, e.position.y - centre.y, 0}.squared();
       }
     }
     return tally_;
@@ -130,25 +167,19 @@ class Avalanche {
     }
   }
 
-  Vec acceleration_at(const Vec& p) const {
-    if (gap_ != nullptr) return {0, 0, -acceleration(gap_->field_kv_per_cm)};
-    const auto [x, y, z] = gem::potential().field_kv_per_cm({p.x, p.y, p.z});
-    return {-acceleration(x), -acceleration(y), -acceleration(z)};
-  }
-
   static Track flown(const Track& e, const Vec& a, double ticks) {
     return {e.position + e.velocity * ticks + a * (ticks * ticks / 2), e.velocity + a * ticks,
             e.ticks + ticks};
   }
 
   bool is_outside(const Track& e) const {
-    return e.position.z <= bottom_um_ || e.position.z >= top_um_;
+    return e.position.z <= region_.bottom_um || e.position.z >= region_.top_um;
   }
 
   Fate follow(Track& e) {
-    for (;;) {
+    for (Space::Spot spot = space_.at(e.position);;) {
       // The constant rate holds only until the speed could have grown by `reach`.
-      const Vec a = acceleration_at(e.position);
+      const Vec a = spot.acceleration;
       const double speed = e.velocity.length();
       const double reach = 0.1 + 0.15 * speed;
       const double horizon = reach / a.length();
@@ -163,11 +194,11 @@ class Avalanche {
           if (!is_outside(flown(e, a, inside + step))) inside += step;
         }
         e = flown(e, a, inside);
-        return next.position.z <= bottom_um_ ? Fate::below : Fate::above;
+        return next.position.z <= region_.bottom_um ? Fate::below : Fate::above;
       }
       e = next;
-      if (gap_ == nullptr && fate_in_foil(e.position) != Fate::none)
-        return fate_in_foil(e.position);
+      spot = space_.at(e.position);
+      if (spot.fate != Fate::none) return spot.fate;
       if (e.velocity.squared() >= kHighestEnergyEv) return Fate::too_fast;
       if (drawn > horizon) continue;
 
@@ -198,9 +229,8 @@ class Avalanche {
 
   const Setup& setup_;
   const Rates& rates_;
-  const Gap* gap_;  // Null for the GEM.
-  double bottom_um_;
-  double top_um_;
+  Space space_;
+  Region region_;
   std::mt19937_64 random_;
   std::vector<Track> waiting_;
   Tally tally_;
@@ -211,10 +241,11 @@ class Avalanche {
 std::vector<Tally> track_reference(const Setup& setup, std::uint64_t first_event,
                                    std::size_t events) {
   const Rates rates(setup.gas);
+  const Space space(setup.geometry);
   std::vector<Tally> tallies(events);
 #pragma omp parallel for schedule(dynamic)
   for (std::size_t event = 0; event < events; ++event) {
-    tallies[event] = Avalanche(setup, rates, first_event + event).run();
+    tallies[event] = Avalanche(setup, rates, space, first_event + event).run();
   }
   for (const Tally& tally : tallies) {
     if (tally.count(Fate::too_fast) > 0) throw_too_fast(setup);

@@ -4,8 +4,12 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
+#include <string_view>
 #include <variant>
 
+#include "avalanche/field/foil.hpp"
+#include "avalanche/field/map.hpp"
 #include "avalanche/gas/gas.hpp"
 #include "core/error.hpp"
 
@@ -22,21 +26,57 @@ struct Gap {
   double gap_um = kInfinity;
 };
 
-// The foil of field/gem.hpp.
-struct Gem {};
+// Where a detector's electrons start, in a level square, and the heights between which they are
+// tracked.
+struct Region {
+  Point start_um = {0, 0, 200};  // The square's centre.
+  double width_um = 140;
+  double bottom_um = -100;
+  double top_um = 250;
+
+  auto operator<=>(const Region&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+struct Gem {
+  gem::Foil foil = {};
+  Region region = {};
+
+  auto operator<=>(const Gem&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+struct MappedDetector {
+  std::shared_ptr<const FieldMap> map;
+  Region region = {};
+
+  auto operator<=>(const MappedDetector&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+using Detector = std::variant<Gap, Gem, MappedDetector>;
 
 inline constexpr std::int64_t kMostEvents = 10'000'000'000;
 
 struct Setup {
   Gas gas;
-  std::variant<Gap, Gem> geometry;
+  Detector geometry;
   std::uint64_t seed = 1;
   std::int64_t max_gain = kDefaultMaxGain;  // An event that makes more electrons is an error.
 };
 
-// How an electron's track ends. `below` is arrival at the anode, or below the foil.
-enum class Fate : std::uint32_t { none, below, above, copper, kapton, attached, paused, too_fast };
-inline constexpr int kFates = 8;
+// How an electron's track ends. `below` is arrival at the anode, or below the foil. In a field
+// map, `copper` is any conductor, `kapton` any other solid, and `off_map` is where it has no
+// element.
+enum class Fate : std::uint32_t {
+  none,
+  below,
+  above,
+  copper,
+  kapton,
+  off_map,
+  attached,
+  paused,
+  too_fast
+};
+inline constexpr int kFates = 9;
 
 // The sums over one event: a starting electron and all its descendants.
 struct Tally {
@@ -59,6 +99,14 @@ class Runaway : public InputError {
  public:
   using InputError::InputError;
 };
+
+// Throws InputError, naming `what`.
+void require_within(double value, double least, double greatest, std::string_view what);
+
+// Throws InputError for a size or a field out of range, or electrons that would not start in gas.
+void validate(const Detector& detector);
+
+Region region_of(const Detector& detector);
 
 // These throw InputError and Runaway.
 [[noreturn]] void throw_too_fast(const Setup& setup);

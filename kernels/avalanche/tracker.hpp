@@ -7,7 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "avalanche/physics/geometry.hpp"
+#include "avalanche/field/kept.hpp"
+#include "avalanche/physics/mesh.hpp"
 #include "avalanche/setup.hpp"
 #include "core/backend.hpp"
 
@@ -61,6 +62,12 @@ std::unique_ptr<Tracker> make_tracker(const Setup& setup, const Engine& engine);
 std::unique_ptr<Tracker> make_cpu_tracker(const Setup& setup, const Engine& engine);
 std::unique_ptr<Tracker> make_gpu_tracker(const Setup& setup, const Engine& engine);
 
+// Made on first use, and kept.
+template <class Field, class Kind>
+const Field& field_of(const Kind& detector) {
+  return kept(detector, [&] { return Field(detector); });
+}
+
 // Makes the Implementation<Real, Geometry> that the precision and the geometry call for.
 template <template <class, class> class Implementation>
 std::unique_ptr<Tracker> make_for(const Setup& setup, const Engine& engine) {
@@ -69,7 +76,12 @@ std::unique_ptr<Tracker> make_for(const Setup& setup, const Engine& engine) {
       return std::make_unique<Implementation<Real, GapView<Real>>>(setup, engine,
                                                                    GapField<Real>(*gap));
     }
-    return std::make_unique<Implementation<Real, GemView<Real>>>(setup, engine, gem_field<Real>());
+    if (const Gem* gem = std::get_if<Gem>(&setup.geometry)) {
+      return std::make_unique<Implementation<Real, GemView<Real>>>(setup, engine,
+                                                                   field_of<GemField<Real>>(*gem));
+    }
+    return std::make_unique<Implementation<Real, MeshView<Real>>>(
+        setup, engine, field_of<MeshField<Real>>(std::get<MappedDetector>(setup.geometry)));
   });
 }
 

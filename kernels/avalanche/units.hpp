@@ -10,8 +10,10 @@ inline constexpr double kSpeedAtOneEvMPerS = 593096.9584;
 inline constexpr double kSecondsPerTick = 1e-6 / kSpeedAtOneEvMPerS;
 inline constexpr double kNsPerTick = 1e9 * kSecondsPerTick;
 
-// An ideal gas at 293.15 K and 760 Torr.
-inline constexpr double kGasDensityPerM3 = 101325.0 / (1.380649e-23 * 293.15);
+inline constexpr double kUsualTorr = 760;
+inline constexpr double kUsualKelvin = 293.15;
+// Of an ideal gas there.
+inline constexpr double kGasDensityPerM3 = 101325.0 / (1.380649e-23 * kUsualKelvin);
 inline constexpr double kTdPerKvPerCm = 1e5 / kGasDensityPerM3 / 1e-21;
 inline constexpr double kVPerUmPerKvPerCm = 0.1;
 

@@ -1,6 +1,7 @@
 """Reads a file as people save it: compressed or not, in any common encoding and line ending."""
 
 import bz2
+import contextlib
 import gzip
 import io
 import lzma
@@ -9,14 +10,16 @@ import stat
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+from flopwise.base.errors import InputError
 from flopwise.base.files import error_at, to_text
 
 # Scientific text shrinks 5 to 30 times. What grows far beyond that is built to fill the memory.
 MAX_EXPANSION = 200
 ALWAYS_EXPANDED_BYTES = 128 << 20
 
-_BLOCK_BYTES = 1 << 24
+_BLOCK_BYTES, _HEAD_BYTES = 1 << 24, 1 << 13
 # What copying from a web page or a PDF leaves behind, and the end-of-file mark of DOS.
 _PLAIN_CHARACTERS = {"\ufeff": "", "\u200b": "", "\u00a0": " ", "\u2212": "-", "\x1a": ""}
 
@@ -30,6 +33,17 @@ def quoted(text: bytes, limit: int = 40) -> str:
 def read_text(path: Path) -> str:
     """The file's text, with LF line ends."""
     return decode(path, read_bytes(path))
+
+
+def read_head(path: Path) -> str:
+    """The first pages, enough to tell what the file is. Empty if they are not text."""
+    with contextlib.suppress(OSError, EOFError, zlib.error, lzma.LZMAError, InputError):
+        with path.open("rb") as stream:
+            _, opener = _packing(stream.read(16))
+        with opener(path) if opener else path.open("rb") as stream:
+            head = stream.read(_HEAD_BYTES)
+        return decode(path, head)
+    return ""
 
 
 def read_bytes(path: Path) -> bytes:
@@ -79,17 +93,19 @@ def _read_at_most(stream: io.BufferedIOBase, limit_bytes: int) -> bytes | None:
     return contents.getvalue()
 
 
-def _unpack(path: Path, data: bytes, limit_bytes: int) -> bytes:
-    opener: Callable[[io.BytesIO], io.BufferedIOBase]
+def _packing(data: bytes) -> tuple[str, Callable[[Any], io.BufferedIOBase] | None]:
     if data.startswith(b"\x1f\x8b"):
-        name, opener = "gzip", gzip.open
-    elif data.startswith(b"BZh") and data[4:10] == b"1AY&SY":
-        name, opener = "bzip2", bz2.open
-    elif data.startswith(b"\xfd7zXZ\0"):
-        name, opener = "xz", lzma.open
-    elif data.startswith(b"PK\x03\x04"):
+        return "gzip", gzip.open
+    if data.startswith(b"BZh") and data[4:10] == b"1AY&SY":
+        return "bzip2", bz2.open
+    return ("xz", lzma.open) if data.startswith(b"\xfd7zXZ\0") else ("", None)
+
+
+def _unpack(path: Path, data: bytes, limit_bytes: int) -> bytes:
+    if data.startswith(b"PK\x03\x04"):
         raise error_at(path, None, "this is a zip archive: unpack it first")
-    else:
+    name, opener = _packing(data)
+    if not opener:
         return data
     limit_bytes = min(limit_bytes, max(ALWAYS_EXPANDED_BYTES, MAX_EXPANSION * len(data)))
     try:

@@ -13,6 +13,7 @@ from flopwise.launch.binaries import Binary
 from flopwise.launch.placement import Placement
 
 _ERROR_SUFFIX = "_error"
+_VECTOR_UNITS = ("_um", "_kv_per_cm")
 
 
 def evaluate(
@@ -60,10 +61,13 @@ def print_result(result: Mapping[str, Any], *, as_json: bool) -> None:
     shown = {name: value for name, value in result.items() if name not in errors}
     width = max(map(len, shown), default=0)
     for name, value in shown.items():
-        error = result.get(name + _ERROR_SUFFIX)
+        # One event does not show its spread.
+        error = None if result.get("events") == 1 else result.get(name + _ERROR_SUFFIX)
         if strict_json.is_number(value) and strict_json.is_number(error):
             print(f"{name:{width}}  {value:.6g} +- {error:.2g}")
         elif isinstance(value, float):
             print(f"{name:{width}}  {value:.10g}")
+        elif isinstance(value, list) and name.endswith(_VECTOR_UNITS):
+            print(f"{name:{width}}  {', '.join(f'{part:.6g}' for part in value)}")
         elif not isinstance(value, list | dict):
             print(f"{name:{width}}  {value}")

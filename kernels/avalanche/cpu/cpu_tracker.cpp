@@ -66,7 +66,10 @@ class Worker {
       words[v + 1] = random_words(electrons_[v + 1], Purpose::trial, scene_.key);
     }
     for (int v = 0; v < used; ++v) draws[v] = draw_from<M>(words[v]);
-    for (int v = 0; v < used; ++v) hurdles[v] = fly(electrons_[v], draws[v], scene_);
+    for (int v = 0; v < used; ++v) {
+      auto held = scene_.geometry.template hold<M>(electrons_[v].cell);
+      hurdles[v] = fly(electrons_[v], held, draws[v], scene_);
+    }
     for (int v = 0; v < used; ++v) {
       collide(electrons_[v], draws[v], hurdles[v], scene_.tables);
       stopped |= electrons_[v].outcome & live_[v];

@@ -2,6 +2,8 @@
 // comparison of either selects among both.
 #pragma once
 
+#include <bit>
+
 #include "avalanche/physics/math.hpp"
 #include "core/simd.hpp"
 
@@ -82,6 +84,16 @@ struct Vector {
   }
 
   static FLOPWISE_HD bool any(Word words) { return mask_bits(words != 0) != 0; }
+
+  template <class Mask, class Function, class... More>
+  static FLOPWISE_HD bool revise(Mask wanted, Word& word, Function function, More... more) {
+    const unsigned lanes = mask_bits(wanted);
+    for (unsigned left = lanes; left != 0; left &= left - 1) {
+      const int lane = std::countr_zero(left);
+      word[lane] = function(word[lane], more[lane]...);
+    }
+    return lanes != 0;
+  }
 
  private:
   template <class Result, class Function>

@@ -42,6 +42,11 @@ struct MakePrimary {
   }
 };
 
+struct Shape {
+  int blocks_per_sm;
+  unsigned lanes;  // Of each warp, those that take electrons.
+};
+
 template <class Real>
 std::size_t slots_for(const Engine& engine) {
   // Room for a million events of gain 30.
@@ -150,7 +155,7 @@ class GpuTracker final : public Tracker {
     state.counts = count;
     held_tickets_.fill_bytes(0xff, stream_);
     const auto failed = [&] { return state.too_fast != 0 || state.runaway != 0; };
-    while (state.drained == 0 && !failed()) launch(state);
+    while (state.drained == 0 && !failed()) launch(state, shape_for(count));
 
     const std::size_t asked = static_cast<std::uint32_t>(state.counts);
     const std::size_t used = std::min(asked, slots_.size());
@@ -161,14 +166,28 @@ class GpuTracker final : public Tracker {
     return used;
   }
 
-  void launch(QueueState& state) {
+  // A small batch lasts as long as its longest chain. That goes fastest in a warp that has its
+  // scheduler to itself, and few other lanes whose cache misses it must wait for. More warps get
+  // through more electrons, and slow each one down, so their number grows as the root of the work.
+  Shape shape_for(std::size_t electrons) const {
+    constexpr int kMost = kBlocksPerSm<Real, Geometry>;
+    if (events_seen_ == 0) return {kMost, kWarp};
+    const double gain = double(slots_used_) / double(events_seen_);
+    const double alive = double(electrons) * std::max(1.5, 0.4 * gain);
+    const double blocks = alive / (kBlockThreads * multiprocessors_);
+    return {static_cast<int>(std::min<double>(std::ceil(std::sqrt(blocks)), kMost)),
+            static_cast<unsigned>(std::min<double>(std::ceil(kWarp * blocks), kWarp))};
+  }
+
+  void launch(QueueState& state, const Shape& shape) {
     const Stopwatch stopwatch;
     state.deadline_ns = 0;
     FLOPWISE_CUDA(cudaMemcpyAsync(state_.data(), &state, sizeof state, cudaMemcpyDefault, stream_));
     const Queue<Real> queue{slots_.data(), static_cast<std::uint32_t>(slots_.size()), state_.data(),
                             held_tickets_.data()};
-    track_kernel<<<held_tickets_.size() / kBlockThreads, kBlockThreads, 0, stream_>>>(
-        scene_, queue, tallies_.data(), static_cast<std::uint32_t>(setup_.max_gain), launch_ns_);
+    track_kernel<<<shape.blocks_per_sm * multiprocessors_, kBlockThreads, 0, stream_>>>(
+        scene_, queue, tallies_.data(), static_cast<std::uint32_t>(setup_.max_gain), launch_ns_,
+        shape.lanes);
     FLOPWISE_CUDA_LAUNCHED();
     copy(&state, state_.data(), 1);
     longest_launch_seconds_ = std::max(longest_launch_seconds_, stopwatch.seconds());
@@ -194,12 +213,13 @@ class GpuTracker final : public Tracker {
   const Setup setup_;
   const unsigned long long launch_ns_;
   double longest_launch_seconds_ = 0;
+  const int multiprocessors_ = multiprocessor_count();
   Stream stream_;
   OnDevice place_;
   Scene<Real, Geometry> scene_;
   DeviceBuffer<Single<Real>> slots_;
-  DeviceBuffer<std::uint32_t> held_tickets_{std::size_t{kBlockThreads} * kBlocksPerSm<Real> *
-                                            multiprocessor_count()};
+  DeviceBuffer<std::uint32_t> held_tickets_{std::size_t{kBlockThreads} *
+                                            kBlocksPerSm<Real, Geometry> * multiprocessors_};
   DeviceBuffer<QueueState> state_{1};
   PinnedBuffer<QueueState> host_state_{1};
   DeviceBuffer<Tally> tallies_;

@@ -58,7 +58,7 @@ struct Queue {
       words[i] = load_shared_value(from[i]);
       whole &= words[i] != kEmpty;
     }
-    e = same_bits<Single<Real>>(words);
+    if (whole) e = same_bits<Single<Real>>(words);
     return whole;
   }
 

@@ -7,53 +7,61 @@
 #include <optional>
 #include <stdexcept>
 
+#include "avalanche/field/kept.hpp"
+#include "avalanche/setup.hpp"
 #include "avalanche/units.hpp"
 
 namespace flopwise::avalanche::gem {
 namespace {
 
-using Point = std::array<double, 3>;
 using Node = std::array<std::size_t, 3>;
 using Values = std::vector<double>;
 
-double radius_um(const Point& p) {
-  const double x = kPitchUm / 2 - p[0];
-  const double y = kRowUm - p[1];
+// From the copper to the cathode, and to the anode. The field is even long before that.
+double gap_um(const Foil& foil) { return 970.0 / 140 * foil.pitch_um; }
+double planes_um(const Foil& foil) { return foil.copper_top_um() + gap_um(foil); }
+
+double radius_um(const Foil& foil, const Point& p) {
+  const double x = foil.pitch_um / 2 - p[0];
+  const double y = foil.row_um() - p[1];
   return std::sqrt(std::min(p[0] * p[0] + p[1] * p[1], x * x + y * y));
 }
 
 // Positive in the kapton.
-double depth_in_wall_um(const Point& p) {
-  return radius_um(p) - kWaistRadiusUm - kConeSlope * std::abs(p[2]);
+double depth_in_wall_um(const Foil& foil, const Point& p) {
+  return radius_um(foil, p) - foil.waist_radius_um() - foil.cone_slope() * std::abs(p[2]);
 }
 
-double permittivity(const Point& p) {
-  return std::abs(p[2]) < kKaptonTopUm && depth_in_wall_um(p) > 0 ? kKaptonPermittivity : 1;
+double permittivity(const Foil& foil, const Point& p) {
+  return std::abs(p[2]) < foil.kapton_top_um() && depth_in_wall_um(foil, p) > 0
+             ? kKaptonPermittivity
+             : 1;
 }
 
-std::optional<double> electrode_volts(const Point& p) {
+std::optional<double> electrode_volts(const Foil& foil, const Point& p) {
   constexpr double kRounding = 1e-6;
   const double height = std::abs(p[2]);
-  if (height > kPlanesUm - kRounding) {
-    return p[2] > 0 ? kCathodeV : kAnodeV;
+  if (height > planes_um(foil) - kRounding) {
+    const double field = p[2] > 0 ? foil.drift_kv_per_cm : foil.induction_kv_per_cm;
+    return -std::copysign(foil.volts / 2 + field * kVPerUmPerKvPerCm * gap_um(foil), p[2]);
   }
-  if (height > kKaptonTopUm - kRounding && height < kCopperTopUm + kRounding &&
-      radius_um(p) > kCopperRadiusUm - kRounding) {
-    return p[2] > 0 ? kUpperCopperV : kLowerCopperV;
+  if (height > foil.kapton_top_um() - kRounding && height < foil.copper_top_um() + kRounding &&
+      radius_um(foil, p) > foil.copper_radius_um() - kRounding) {
+    return -std::copysign(foil.volts / 2, p[2]);
   }
   return std::nullopt;
 }
 
 // Even through the foil, so that its faces lie on nodes, and widening beyond.
-Values heights_um(double spacing_um) {
+Values heights_um(const Foil& foil, double spacing_um) {
   Values upper{0};
-  for (double step = spacing_um; upper.back() + 1.5 * step < kPlanesUm;) {
+  for (double step = spacing_um; upper.back() + 1.5 * step < planes_um(foil);) {
     upper.push_back(upper.back() + step);
-    if (upper.back() > kCopperTopUm + 10) {
-      step *= 1 + 0.12 * spacing_um;
+    if (upper.back() > foil.copper_top_um() + foil.pitch_um / 14) {
+      step *= 1 + 16.8 * spacing_um / foil.pitch_um;
     }
   }
-  upper.push_back(kPlanesUm);
+  upper.push_back(planes_um(foil));
   Values all;
   std::transform(upper.rbegin(), upper.rend() - 1, std::back_inserter(all), std::negate{});
   all.insert(all.end(), upper.begin(), upper.end());
@@ -61,11 +69,11 @@ Values heights_um(double spacing_um) {
 }
 
 // Of a box, along `axis`: its strands add in parallel, and each strand's pieces in series.
-double conductance(const Point& low, const Point& high, std::size_t axis) {
+double conductance(const Foil& foil, const Point& low, const Point& high, std::size_t axis) {
   const std::size_t second = (axis + 1) % 3;
   const std::size_t third = (axis + 2) % 3;
-  const bool cut = std::abs(low[2]) < kCopperTopUm &&
-                   std::abs(depth_in_wall_um(low)) < 3 * (high[axis] - low[axis]);
+  const bool cut = std::abs(low[2]) < foil.copper_top_um() &&
+                   std::abs(depth_in_wall_um(foil, low)) < 3 * (high[axis] - low[axis]);
   const int samples = cut ? 4 : 2;
   const int pieces = cut ? 4 : 1;
   double sum = 0;
@@ -77,7 +85,7 @@ double conductance(const Point& low, const Point& high, std::size_t axis) {
       double resistance = 0;
       for (int a = 0; a < pieces; ++a) {
         p[axis] = std::lerp(low[axis], high[axis], (a + 0.5) / pieces);
-        resistance += 1 / permittivity(p);
+        resistance += 1 / permittivity(foil, p);
       }
       sum += pieces / resistance;
     }
@@ -90,7 +98,8 @@ double conductance(const Point& low, const Point& high, std::size_t axis) {
 class Network {
  public:
   explicit Network(const Potential& grid)
-      : layer_(grid.nx * grid.ny),
+      : foil_(grid.foil),
+        layer_(grid.nx * grid.ny),
         stride_{1, grid.nx, layer_},
         link_{Values(grid.volts.size()), Values(grid.volts.size()), Values(grid.volts.size())},
         diagonal_(grid.volts.size()),
@@ -141,7 +150,7 @@ class Network {
       }
     }
     for (std::size_t n = 0; n < size(); ++n) {
-      volts[n] = electrode_volts(position(node(n))).value_or(volts[n]);
+      volts[n] = electrode_volts(foil_, position(node(n))).value_or(volts[n]);
     }
     return volts;
   }
@@ -171,8 +180,8 @@ class Network {
     const std::size_t m = n + stride_[axis];
     const Point here = position(at);
     const Point there = position(node(m));
-    const std::optional<double> held_here = electrode_volts(here);
-    const std::optional<double> held_there = electrode_volts(there);
+    const std::optional<double> held_here = electrode_volts(foil_, here);
+    const std::optional<double> held_there = electrode_volts(foil_, there);
     if (held_here && held_there) {
       return;
     }
@@ -183,7 +192,7 @@ class Network {
       low[across] = (here[across] + nodes[std::max<std::size_t>(at[across], 1) - 1]) / 2;
       high[across] = (here[across] + nodes[std::min(at[across] + 1, nodes.size() - 1)]) / 2;
     }
-    double g = conductance(low, high, axis);
+    double g = conductance(foil_, low, high, axis);
     if (!held_here && !held_there) {
       link_[axis][n] = g;
       diagonal_[n] += g;
@@ -196,8 +205,9 @@ class Network {
       return;
     }
     if (axis != 2) {  // The copper's round edge cuts this link short.
-      const double inner = std::min(radius_um(here), radius_um(there));
-      g /= std::clamp((kCopperRadiusUm - inner) / std::abs(radius_um(here) - radius_um(there)),
+      const double inner = std::min(radius_um(foil_, here), radius_um(foil_, there));
+      g /= std::clamp((foil_.copper_radius_um() - inner) /
+                          std::abs(radius_um(foil_, here) - radius_um(foil_, there)),
                       0.05, 1.0);
     }
     const std::size_t free = held_here ? m : n;
@@ -217,7 +227,7 @@ class Network {
   }
 
   // The diagonal, plus an exact solve for shifts of whole layers. Those shifts would otherwise take
-  // thousands of iterations to cross the tall cells far from the foil.
+  // thousands of iterations to cross the tall cells far from the foil_.
   void precondition(const Values& residual, Values& result) const {
     const std::size_t last = axes_[2].size() - 1;
     Values pivot = layer_diagonal_;
@@ -241,6 +251,7 @@ class Network {
     }
   }
 
+  Foil foil_;
   std::size_t layer_;
   Node stride_;
   std::array<Values, 3> axes_;
@@ -261,8 +272,9 @@ std::size_t Potential::layer(double at_z_um) const {
 }
 
 std::array<double, 3> Potential::field_kv_per_cm(const std::array<double, 3>& position_um) const {
-  const double x = position_um[0] - kPitchUm * std::rint(position_um[0] / kPitchUm);
-  const double y = position_um[1] - 2 * kRowUm * std::rint(position_um[1] / (2 * kRowUm));
+  const double x = position_um[0] - foil.pitch_um * std::rint(position_um[0] / foil.pitch_um);
+  const double y =
+      position_um[1] - 2 * foil.row_um() * std::rint(position_um[1] / (2 * foil.row_um()));
   const std::size_t i = std::min(static_cast<std::size_t>(std::abs(x) / dx_um()), nx - 2);
   const std::size_t j = std::min(static_cast<std::size_t>(std::abs(y) / dy_um()), ny - 2);
   const std::size_t k = layer(position_um[2]);
@@ -289,20 +301,19 @@ std::array<double, 3> Potential::field_kv_per_cm(const std::array<double, 3>& po
           drop[2] / (dz_um * kVPerUmPerKvPerCm)};
 }
 
-Potential solve_potential(int cells_per_copper) {
-  const double spacing_um = (kCopperTopUm - kKaptonTopUm) / cells_per_copper;
+Potential solve_potential(const Foil& foil, double spacing_um) {
   Potential grid;
-  grid.nx = static_cast<std::size_t>(std::lround(kPitchUm / 2 / spacing_um)) + 1;
-  grid.ny = static_cast<std::size_t>(std::lround(kRowUm / spacing_um)) + 1;
-  grid.z_um = heights_um(spacing_um);
+  grid.foil = foil;
+  grid.nx = static_cast<std::size_t>(std::lround(foil.pitch_um / 2 / spacing_um)) + 1;
+  grid.ny = static_cast<std::size_t>(std::lround(foil.row_um() / spacing_um)) + 1;
+  grid.z_um = heights_um(foil, spacing_um);
   grid.volts.resize(grid.nx * grid.ny * grid.z_um.size());
   grid.volts = Network(grid).solve();
   return grid;
 }
 
-const Potential& potential() {
-  static const Potential solved = solve_potential(3);
-  return solved;
+const Potential& potential(const Foil& foil) {
+  return kept(foil, [&] { return solve_potential(foil, foil.spacing_um()); });
 }
 
 }  // namespace flopwise::avalanche::gem

@@ -10,6 +10,7 @@
 #include <limits>
 #include <utility>
 
+#include "avalanche/setup.hpp"
 #include "avalanche/units.hpp"
 #include "core/error.hpp"
 
@@ -173,7 +174,16 @@ double Channel::rate_per_tick(double energy_ev) const {
   if (energy_ev <= std::max(loss_ev, 0.0)) {
     return 0;
   }
-  return share * kGasDensityPerM3 * 1e-6 * cross_section_m2(energy_ev) * std::sqrt(energy_ev);
+  return share * density * kGasDensityPerM3 * 1e-6 * cross_section_m2(energy_ev) *
+         std::sqrt(energy_ev);
+}
+
+void Gas::set_state(double pressure_torr, double temperature_k) {
+  require_within(pressure_torr, 1, 1e5, "the pressure in Torr");
+  require_within(temperature_k, 20, 1000, "the temperature in K");
+  for (Channel& channel : channels) {
+    channel.density = (pressure_torr / kUsualTorr) / (temperature_k / kUsualKelvin);
+  }
 }
 
 std::string Gas::fingerprint() const {

@@ -43,6 +43,7 @@ struct Channel {
   double share = 0;         // Of all molecules.
   CrossSection cross_section_m2;
   double known_to_ev = kHighestEnergyEv;
+  double density = 1;  // Of the gas, over that at kUsualTorr and kUsualKelvin.
 
   double rate_per_tick(double energy_ev) const;
 };
@@ -51,6 +52,8 @@ struct Gas {
   std::string spec;               // Names in lower case, with percentages if there are several.
   std::vector<Channel> channels;  // In the order of ProcessKind.
 
+  // An ideal gas. It stays at rest, so the temperature only sets its density.
+  void set_state(double pressure_torr, double temperature_k);
   // Changes when the cross-sections do, so that results from different data are told apart.
   std::string fingerprint() const;
 };

@@ -15,12 +15,6 @@
 namespace flopwise::avalanche {
 namespace {
 
-void require_within(double value, double least, double greatest, std::string_view what) {
-  if (value >= least && value <= greatest) return;
-  throw InputError(
-      fmt::format("{} must be from {:g} to {:g}, not {:g}", what, least, greatest, value));
-}
-
 Estimate mean_from_sums(double count, double sum, double squares) {
   const double mean = sum / count;
   return {mean, std::sqrt(std::max(squares / count - mean * mean, 0.0) / std::max(count - 1, 1.0))};
@@ -33,10 +27,12 @@ void GainCounter::add(std::span<const Tally> tallies) {
     const std::size_t gain = gain_of(setup_, tally);
     if (gain >= events_by_gain_.size()) events_by_gain_.resize(gain + 1);
     ++events_by_gain_[gain];
-    for (int fate = 0; fate < kFates; ++fate) ends_[fate] += tally.ended[fate];
+    for (int fate = 0; fate < kFates; ++fate) {
+      ends_[fate] += tally.ended[fate];
+      ends_squared_[fate] += double(tally.ended[fate]) * tally.ended[fate];
+    }
     collisions_ += static_cast<std::int64_t>(tally.collisions);
     trials_ += static_cast<std::int64_t>(tally.trials);
-    arrivals_squared_ += double(tally.count(Fate::below)) * tally.count(Fate::below);
     ticks_ += tally.arrival_ticks;
     ticks_squared_ += tally.arrival_ticks_squared;
     radius_um_squared_ += tally.arrival_radius_um_squared;
@@ -69,9 +65,9 @@ Gain GainCounter::result(const comm::Communicator& ranks) const {
   if (sum > 0) result.relative_variance = squares * events / (sum * sum) - 1;
 
   const auto arrivals = static_cast<double>(ends[static_cast<int>(Fate::below)]);
-  result.arrivals = mean_from_sums(events, arrivals, ranks.sum(arrivals_squared_));
-  std::ranges::transform(ends, result.ends.begin(),
-                         [&](std::int64_t count) { return double(count) / events; });
+  for (int fate = 0; fate < kFates; ++fate) {
+    result.ends[fate] = mean_from_sums(events, double(ends[fate]), ranks.sum(ends_squared_[fate]));
+  }
   if (arrivals > 0) {
     const double ticks = ranks.sum(ticks_) / arrivals;
     result.arrival_time_ns = kNsPerTick * ticks;
@@ -89,10 +85,7 @@ Gain measure_gain(const Setup& setup, std::int64_t events, const Engine& engine,
                   const comm::Communicator& ranks, const OnProgress& progress) {
   require_within(double(events), 1, kMostEvents, "the number of events");
   require_within(double(setup.max_gain), 1, 1e8, "the limit of the gain");
-  if (const Gap* gap = std::get_if<Gap>(&setup.geometry)) {
-    require_within(gap->field_kv_per_cm, 0.01, 1000, "the field in kV/cm");
-    require_within(gap->gap_um, 0.1, 1e6, "the gap in µm");
-  }
+  validate(setup.geometry);
   const auto tracker = make_tracker(setup, engine);
   on_every_rank(ranks, [&] { require_trackable(setup, events, engine); });
   const Share share(static_cast<std::size_t>(events), ranks);

@@ -17,8 +17,7 @@ inline std::uint32_t gain_of(const Setup& setup, const Tally& tally) {
 struct Gain {
   Estimate gain;
   double relative_variance = 0;
-  Estimate arrivals;  // Per event, as are the ends.
-  std::array<double, kFates> ends = {};
+  std::array<Estimate, kFates> ends = {};  // Per event.
   // These three are over the electrons that arrive, and zero if none does.
   double arrival_time_ns = 0;
   double arrival_time_spread_ns = 0;
@@ -29,6 +28,8 @@ struct Gain {
   std::int64_t electrons = 0;
   std::int64_t collisions = 0;
   std::int64_t trials = 0;
+
+  const Estimate& ended(Fate fate) const { return ends[static_cast<int>(fate)]; }
 };
 
 // Sums tallies, of any number of batches.
@@ -46,7 +47,7 @@ class GainCounter {
   std::array<std::int64_t, kFates> ends_ = {};
   std::int64_t collisions_ = 0;
   std::int64_t trials_ = 0;
-  double arrivals_squared_ = 0;
+  std::array<double, kFates> ends_squared_ = {};
   double ticks_ = 0;
   double ticks_squared_ = 0;
   double radius_um_squared_ = 0;

@@ -17,9 +17,12 @@ struct Electron {
   Value ux, uy, uz;
   // Kept apart from u², whose rounding would rival the 3e-5 that an elastic collision takes.
   Value energy_ev;
+  // Here, unless the field is uniform. It is looked up while the collision is worked out.
+  Value ax, ay, az;
 
   // Its random numbers depend on these three alone, and it draws its children's ids from them.
   Word id_low, id_high, step;
+  Word cell;        // Of a mesh.
   Word event;       // Within the batch.
   Word collisions;  // Real ones, since it was last tallied.
   // Why it stopped: a Fate, or kFates plus a process that makes or takes an electron.
@@ -39,6 +42,10 @@ FLOPWISE_HD void for_each_member(A& a, B& b, Function function) {
   function(a.uy, b.uy);
   function(a.uz, b.uz);
   function(a.energy_ev, b.energy_ev);
+  function(a.ax, b.ax);
+  function(a.ay, b.ay);
+  function(a.az, b.az);
+  function(a.cell, b.cell);
   function(a.id_low, b.id_low);
   function(a.id_high, b.id_high);
   function(a.step, b.step);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+
+#include "avalanche/field/gem.hpp"
 
 namespace flopwise::avalanche {
 namespace {
@@ -22,13 +25,24 @@ std::vector<double> plane_at(const gem::Potential& potential, double z_um) {
 }  // namespace
 
 template <class Real>
-GemField<Real>::GemField(const gem::Potential& potential) {
-  const std::size_t middle = potential.layer(0);
-  const double spacing_um[3] = {potential.dx_um(), potential.dy_um(),
-                                potential.z_um[middle + 1] - potential.z_um[middle]};
-  const double extent_um[3] = {gem::kPitchUm / 2, 2 * gem::kRowUm / 3,
-                               gem::kTrackedTopUm - gem::kTrackedBottomUm};
-  layout.slab = {gem::kTrackedBottomUm, gem::kStartUm, gem::kTrackedTopUm, gem::kPitchUm};
+GemField<Real>::GemField(const Gem& detector) {
+  const auto& [foil, region] = detector;
+  const gem::Potential& potential = gem::potential(foil);
+  const double spacing_um[3] = {potential.dx_um(), potential.dy_um(), foil.spacing_um()};
+  // In the foil, the layers are the potential's own.
+  const double floor_um = spacing_um[2] * std::floor(region.bottom_um / spacing_um[2] + 1e-6);
+  const double extent_um[3] = {foil.pitch_um / 2, 2 * foil.row_um() / 3, region.top_um - floor_um};
+  layout.slab = Slab<Real>::of(region);
+  layout.floor_um = Real(floor_um);
+  layout.half_pitch_um = Real(foil.pitch_um / 2);
+  layout.row_um = Real(foil.row_um());
+  layout.holes_per_um = Real(1 / foil.pitch_um);
+  layout.row_pairs_per_um = Real(0.5 / foil.row_um());
+  layout.kapton_top_um = Real(foil.kapton_top_um());
+  layout.copper_top_um = Real(foil.copper_top_um());
+  layout.waist_radius_um = Real(foil.waist_radius_um());
+  layout.cone_slope = Real(foil.cone_slope());
+  layout.copper_radius_um = Real(foil.copper_radius_um());
   for (int axis = 0; axis < 3; ++axis) {
     layout.cells_per_um[axis] = static_cast<Real>(1 / spacing_um[axis]);
     layout.count[axis] =
@@ -38,10 +52,10 @@ GemField<Real>::GemField(const gem::Potential& potential) {
   cells.reserve(std::size_t{nx} * ny * nz);
 
   double greatest_squared = 0;
-  std::vector<double> upper = plane_at(potential, gem::kTrackedBottomUm);
+  std::vector<double> upper = plane_at(potential, floor_um);
   for (std::uint32_t k = 0; k < nz; ++k) {
     const std::vector<double> lower =
-        std::exchange(upper, plane_at(potential, gem::kTrackedBottomUm + (k + 1) * spacing_um[2]));
+        std::exchange(upper, plane_at(potential, floor_um + (k + 1) * spacing_um[2]));
     for (std::uint32_t j = 0; j < ny; ++j) {
       for (std::uint32_t i = 0; i < nx; ++i) {
         const auto bilinear = [&](const std::vector<double>& plane) {

@@ -52,9 +52,10 @@ FLOPWISE_HD Single<Real> primary(std::uint64_t number, std::uint32_t event,
   e.event = event;
   const auto words = random_words(e, Purpose::birth, scene.key);
   const Slab<Real>& slab = scene.geometry.slab;
-  e.x = (uniform<Scalar<Real>>(words[0]) - Real(0.5)) * slab.start_width_um;
-  e.y = (uniform<Scalar<Real>>(words[1]) - Real(0.5)) * slab.start_width_um;
-  e.z = slab.start_um;
+  e.x = slab.start_um[0] + (uniform<Scalar<Real>>(words[0]) - Real(0.5)) * slab.start_width_um;
+  e.y = slab.start_um[1] + (uniform<Scalar<Real>>(words[1]) - Real(0.5)) * slab.start_width_um;
+  e.z = slab.start_um[2];
+  scene.geometry.enter(e);
   launch(e, Real(kStartEnergyEv), words[2]);
   return e;
 }
@@ -118,7 +119,10 @@ FLOPWISE_HD void back_to_plane(Single<Real>& e, Real plane_um, Real acceleration
   const Real beyond_um = (e.z - plane_um) + e.z_offset;
   const Real crossing =
       outwards * M::sqrt(M::at_least(e.uz * e.uz - 2 * acceleration_z * beyond_um, 0));
-  const Real ticks = (e.uz - crossing) / acceleration_z;
+  // The first form holds with no field too, and the second where it has turned round.
+  const Real ticks = e.uz * outwards > 0             ? 2 * beyond_um / (e.uz + crossing)
+                     : acceleration_z * outwards < 0 ? (e.uz - crossing) / acceleration_z
+                                                     : 0;
   e.x -= e.ux * ticks;
   e.y -= e.uy * ticks;
   e.z = plane_um;
@@ -133,13 +137,11 @@ template <class Real, class Geometry>
 FLOPWISE_HD Fate finish(Single<Real>& e, const Scene<Real, Geometry>& scene, Tally& tally) {
   const Fate fate = e.outcome >= kFates ? Fate::attached : static_cast<Fate>(e.outcome);
   e.outcome = static_cast<std::uint32_t>(fate);
+  const Slab<Real>& slab = scene.geometry.slab;
   if (fate == Fate::below || fate == Fate::above) {
-    const Slab<Real>& slab = scene.geometry.slab;
     const bool below = fate == Fate::below;
     const Real plane_um = below ? slab.bottom_um : slab.top_um;
-    Single<Real> on_plane = e;
-    on_plane.z = plane_um;
-    back_to_plane(e, plane_um, scene.geometry.acceleration_at(on_plane).z, Real(below ? -1 : 1));
+    back_to_plane(e, plane_um, scene.geometry.acceleration_of(e).z, Real(below ? -1 : 1));
   }
   const double ticks = double{e.t} + e.t_offset;
   add_to(tally.ended[e.outcome], 1);
@@ -150,7 +152,9 @@ FLOPWISE_HD Fate finish(Single<Real>& e, const Scene<Real, Geometry>& scene, Tal
   if (fate == Fate::below) {
     add_to(tally.arrival_ticks, ticks);
     add_to(tally.arrival_ticks_squared, ticks * ticks);
-    add_to(tally.arrival_radius_um_squared, e.x * e.x + e.y * e.y);
+    const Real x = e.x - slab.start_um[0];
+    const Real y = e.y - slab.start_um[1];
+    add_to(tally.arrival_radius_um_squared, x * x + y * y);
   }
   return fate;
 }

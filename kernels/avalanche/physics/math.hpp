@@ -144,8 +144,14 @@ struct Scalar {
   // x, negated where `sign` is negative.
   static FLOPWISE_HD Real flip(Real x, Real sign) { return sign < 0 ? -x : x; }
   // These give the limit for NaN, so that no index can leave its table.
-  static FLOPWISE_HD Real at_least(Real x, Real limit) { return std::fmax(x, limit); }
-  static FLOPWISE_HD Real at_most(Real x, Real limit) { return std::fmin(x, limit); }
+  static FLOPWISE_HD Real at_least(Real x, Real limit) {
+    if constexpr (sizeof(Real) == 4) return std::fmax(x, limit);
+    return x > limit ? x : limit;  // A GPU has no instruction for fmax in FP64.
+  }
+  static FLOPWISE_HD Real at_most(Real x, Real limit) {
+    if constexpr (sizeof(Real) == 4) return std::fmin(x, limit);
+    return x < limit ? x : limit;
+  }
 
   static FLOPWISE_HD Real to_value(Word word) { return static_cast<Real>(word); }
   static FLOPWISE_HD Word truncate(Real x) { return static_cast<Word>(x); }
@@ -155,6 +161,13 @@ struct Scalar {
     return table[index];
   }
   static FLOPWISE_HD Word fetch(const std::uint32_t* table, Word index) { return table[index]; }
+
+  // For rare work: where `wanted`, `word` becomes function(word, more...). False if nowhere.
+  template <class Function, class... More>
+  static FLOPWISE_HD bool revise(bool wanted, Word& word, Function function, More... more) {
+    if (wanted) word = function(word, more...);
+    return wanted;
+  }
 };
 
 template <class M>

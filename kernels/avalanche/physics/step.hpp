@@ -1,5 +1,5 @@
-// One trial of the null-collision method: draw, fly, collide. There is no branch, so the same code
-// serves CPU lanes and a warp.
+// One trial of the null-collision method: draw, fly, collide. There is no branch but in a mesh, so
+// the same code serves CPU lanes and a warp.
 //
 // The null rate is not one constant. From the speed u₀ at the start of a flight, the true rate
 // stays under floor + slope·|u − u₀| (see tables.hpp), and |u − u₀| ≤ |a|·t. So floor + slope·|a|·t
@@ -70,11 +70,11 @@ FLOPWISE_HD void advance(Value& sum, Value& offset, Value by) {
 
 // Flies to the next trial and sets the outcome. Returns the rate that the true one has to pass for
 // a real collision: infinity if there is to be none.
-template <class M, class Real, class Geometry>
-FLOPWISE_HD typename M::Value fly(Electron<M>& e, const Draw<M>& draw,
+template <class M, class Real, class Geometry, class Held>
+FLOPWISE_HD typename M::Value fly(Electron<M>& e, Held& held, const Draw<M>& draw,
                                   const Scene<Real, Geometry>& scene) {
   using Value = typename M::Value;
-  const auto a = scene.geometry.acceleration_at(e);
+  const auto a = scene.geometry.acceleration_of(e);
   const auto bound = M::fetch(scene.tables.bounds, bin_of<M>(e.energy_ev));
   const Value floor = bound.at[0];
   const Value twice_depth = 2 * M::at_most(draw.depth, Real(kLongestDepth));
@@ -106,7 +106,7 @@ FLOPWISE_HD typename M::Value fly(Electron<M>& e, const Draw<M>& draw,
   e.step += 1;
 
   const auto none = outcome_of<M>(Fate::none);
-  const auto wall = scene.geometry.fate(e);
+  const auto wall = scene.geometry.follow(e, held);
   const auto in_gas = e.energy_ev < scene.tables.highest_energy_ev
                           ? (paused ? outcome_of<M>(Fate::paused) : none)
                           : outcome_of<M>(Fate::too_fast);

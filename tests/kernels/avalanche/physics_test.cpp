@@ -8,6 +8,7 @@
 #include <random>
 
 #include "avalanche/cpu/vector_math.hpp"
+#include "avalanche/field/gem.hpp"
 #include "avalanche/gas/table_file.hpp"
 #include "avalanche/physics/life.hpp"
 #include "core/error.hpp"
@@ -175,16 +176,17 @@ TEST(Ionisation, SharesEnergyAsOpalAndBeaty) {
 }
 
 TEST(GemField, MatchesGarfieldInTheHoleAndACoarserGrid) {
-  const double centre = gem::potential().field_kv_per_cm({0, 0, 0})[2];
+  const double centre = gem::potential({}).field_kv_per_cm({0, 0, 0})[2];
   EXPECT_NEAR(centre, 37.0, 0.03 * 37.0);
-  EXPECT_NEAR(gem::solve_potential(2).field_kv_per_cm({0, 0, 0})[2], centre, 0.005 * centre);
+  EXPECT_NEAR(gem::solve_potential({}, 2.5).field_kv_per_cm({0, 0, 0})[2], centre, 0.005 * centre);
   // Midway between three holes, the kapton is nearly a plain capacitor.
-  EXPECT_NEAR(gem::potential().field_kv_per_cm({70, gem::kRowUm / 3, 0})[2], 60, 1);
+  EXPECT_NEAR(gem::potential({}).field_kv_per_cm({70, gem::Foil{}.row_um() / 3, 0})[2], 60, 1);
 }
 
 TEST(GemField, TheMapFollowsThePotentialInEveryCellOfTheLattice) {
   const OnHost place;
-  const GemView<double> view = gem_field<double>().view(place);
+  const GemField<double> field(Gem{});
+  const GemView<double> view = field.view(place);
   std::mt19937 random(4);
   std::uniform_real_distribution<double> across(-500, 500);
   for (int i = 0; i < 20000; ++i) {
@@ -192,11 +194,12 @@ TEST(GemField, TheMapFollowsThePotentialInEveryCellOfTheLattice) {
     e.x = across(random);
     e.y = across(random);
     e.z = 0.08 * across(random);  // Here the two grids have the same layers.
-    const auto a = view.acceleration_at(e);
-    const auto [x, y, z] = gem::potential().field_kv_per_cm({e.x, e.y, e.z});
+    view.enter(e);
+    const auto a = view.acceleration_of(e);
+    const auto [x, y, z] = gem::potential({}).field_kv_per_cm({e.x, e.y, e.z});
     ASSERT_LT(std::hypot(a.x + acceleration(x), a.y + acceleration(y), a.z + acceleration(z)),
               acceleration(0.01));
-    ASSERT_LE(a.magnitude, gem_field<double>().greatest_acceleration);
+    ASSERT_LE(a.magnitude, field.greatest_acceleration);
   }
 }
 

@@ -270,7 +270,7 @@ TEST(Gain, MatchesGarfield) {
   EXPECT_NEAR(in_gap.lateral_spread_um, 16.6, 0.05 * 16.6);
   const Gain in_gem = measure_gain(gem_job(), 2000, engine);
   EXPECT_NEAR(in_gem.gain.value, 4.3, 0.3 * 4.3);
-  EXPECT_NEAR(in_gem.arrivals.value, 1.6, 0.3 * 1.6);
+  EXPECT_NEAR(in_gem.ended(Fate::below).value, 1.6, 0.3 * 1.6);
 }
 
 TEST(AvalancheRanks, CountsDoNotDependOnTheRanks) {

@@ -25,6 +25,8 @@ WAIST_RADIUS_UM = number("waist_radius_um", "µm")
 MOUTH_RADIUS_UM = number("mouth_radius_um", "µm")
 COPPER_RADIUS_UM = number("copper_radius_um", "µm")
 
+MESH_ELEMENTS = number("mesh_elements")
+
 TRIALS_PER_COLLISION = number("trials_per_collision")
 GAIN = number("gain")
 GAIN_ERROR = number("gain_error")
@@ -66,7 +68,9 @@ class Avalanche(KernelModel):
     def stages(self, row: Measurement) -> dict[str, Work]:
         if not (trials := row.items * row[TRIALS_PER_COLLISION]):
             return {}
-        work = counted_loop(row, "gem_trial" if PITCH_UM in row else "gap_trial", trials)
+        # A trial in a mesh has about the mix of instructions of one in the GEM.
+        is_gap = PITCH_UM not in row and MESH_ELEMENTS not in row
+        work = counted_loop(row, "gap_trial" if is_gap else "gem_trial", trials)
         # An electron lives in registers, between being written to the queue and read from it.
         queue = row.extent * max(row[GAIN], 1) * row[ELECTRON_WORDS] * row.real_bytes
         return {WHOLE: moving(work, 2 * queue, queue, 1)}
