@@ -1,10 +1,11 @@
-# Copy to .github/workflows/performance.yml. See docs/gate.md.
+# Copy to .github/workflows/performance.yml, and set the two commands. See docs/ci.md.
 name: Performance
 
 on: pull_request
 
 permissions:
   contents: read
+  pull-requests: write
 
 concurrency:
   group: performance-${{ github.ref }}
@@ -15,29 +16,12 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      # This checks out the pull request merged into its target, so HEAD^1 is the target's tip.
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 2
-
-      - name: Time the change against its target
-        run: |
-          status=0
-          ./flopwise gate --against HEAD^1 --budget 600 --markdown gate.md --junit gate.xml || status=$?
-          if [ "$status" = 3 ]; then
-            echo "::warning::The runner was too noisy for a verdict on some cases"
-            status=0
-          fi
-          exit "$status"
-
-      - name: Show the verdict
-        if: ${{ !cancelled() && hashFiles('gate.md') != '' }}
-        run: cat gate.md >> "$GITHUB_STEP_SUMMARY"
-
-      - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+          fetch-depth: 0
+          persist-credentials: false
+      - run: sudo apt-get update && sudo apt-get install -y libbenchmark-dev
+      - uses: OWNER/flopwise@COMMIT # Your copy of flopwise's repository.
         with:
-          name: performance-gate
-          path: |
-            gate.md
-            gate.xml
+          build: cmake -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build
+          bench: build/benchmarks

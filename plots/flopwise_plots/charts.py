@@ -1,6 +1,6 @@
 """What a figure shows, apart from how it is drawn. Importing this loads no matplotlib."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -71,6 +71,8 @@ class Panel:
     def text(self, value: float) -> str:
         if self.show:
             return self.show(value)
+        if self.unit == "ns/day":
+            return f"{float(f'{value:.3g}'):,g}"
         return percent(value) if self.is_share else si(value, "s" if self.unit == "s" else "")
 
 
@@ -155,6 +157,12 @@ class ScalingChart(Chart):
 @dataclass(frozen=True, kw_only=True)
 class HistoryChart(Chart):
     series: Sequence[Series]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FleetChart(Chart):
+    strips: Mapping[str, Sequence[tuple[float, str]]]
+    """By kernel, each GPU's extra time as a share, with its name if it is slow."""
 
 
 SHARE = "share of the ceiling"

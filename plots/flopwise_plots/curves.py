@@ -31,6 +31,7 @@ class CurvePoint:
     nodes: int
     seconds: float
     items_per_second: float
+    ns_per_day: float | None = None
     speedup: float | None = None
     """Throughput over that of the curve's first point. None where there is a caveat."""
     speedup_low: float | None = None

@@ -18,7 +18,9 @@ _MOST_TICKS, _MOST_LABELS = 6, 8
 _FEWEST_FITTED = 4
 """A shorter series gets a level fit, whatever its runs do."""
 _SLOWER, _FASTER = COLOURS[1], COLOURS[2]
-_NOTE = "Dots: runs. Line: fit. Dashed: change point. Shaded: drift. Dotted: redefined."
+_NOTE = (
+    "Dots: runs. Line: fit. Dashed: change point. Shaded: drift. Dotted: redefined. Ring: far off."
+)
 
 
 def draw(chart: HistoryChart) -> Canvas:
@@ -31,7 +33,9 @@ def draw(chart: HistoryChart) -> Canvas:
         left = MARGIN + _TICKS_WIDTH + index % _COLUMNS * cell_width
         top = HEADING + PANEL_TITLE + index // _COLUMNS * cell_height
         change = f"{series.ratio - 1:+.1%} in all" if len(series.points) >= _FEWEST_FITTED else ""
-        subtitle = "; ".join(filter(None, [change, series.machine]))
+        change = "too noisy to tell" if series.noise_hides else change
+        clock = "CPU time" * (series.metric == "cpu")
+        subtitle = "; ".join(filter(None, [change, clock, series.machine]))
         panel = Panel(series.name, subtitle, "s", ())
         _paint(drawn.axes(panel, (left, top, _AXES_WIDTH, _AXES_HEIGHT), _AXES_WIDTH), series)
     return drawn
@@ -41,6 +45,8 @@ def _paint(axes: Axes, series: Series) -> None:
     points = series.points
     seconds = [point.seconds for point in points]
     axes.plot(seconds, "o", ms=2.8, color=COLOURS[0], zorder=3)
+    if series.newest_ratio:
+        axes.plot(len(points) - 1, seconds[-1], "o", ms=7, mfc="none", color=_SLOWER)
     cuts = sorted({0, *series.redefined_at, *(step.index for step in series.change_points)})
     for start, stop in zip(cuts, [*cuts[1:], len(points)], strict=True):
         fitted = [point.fitted_seconds for point in points[start:stop]]

@@ -9,6 +9,7 @@ from flopwise.base.sheets import Sheet, write_records
 from flopwise_plots import (
     canvas,
     charts,
+    draw_fleet,
     draw_history,
     draw_lines,
     draw_physics,
@@ -27,6 +28,7 @@ _DRAW: Mapping[type[charts.Chart], Callable[[Any], canvas.Canvas]] = {
     charts.GainChart: draw_physics.draw_gain,
     charts.TrackChart: draw_physics.draw_tracks,
     charts.ScalingChart: draw_scaling.draw,
+    charts.FleetChart: draw_fleet.draw,
     charts.HistoryChart: draw_history.draw,
 }
 

@@ -44,6 +44,15 @@ class Series:
     drifts: Sequence[Shift]
     redefined_at: Sequence[int]
     points: Sequence[HistoryPoint]
+    metric: str = "real"
+    noise_hides: float | None = None
+    """The largest change that could go unseen, if that is over the threshold and none was found."""
+    newest_ratio: float | None = None
+    """The newest run's time over the fit's, if it is far off."""
+
+    @property
+    def has_moved(self) -> bool:
+        return bool(self.change_points or self.drifts or self.redefined_at or self.newest_ratio)
 
     def remarks(self) -> list[str]:
         """In the order of the runs."""
@@ -56,4 +65,12 @@ class Series:
             for d in self.drifts
         ]
         breaks = [(i, f"redefined at {self.points[i].label}") for i in self.redefined_at]
-        return [text for _, text in sorted(steps + drifts + breaks)]
+        remarks = [text for _, text in sorted(steps + drifts + breaks)]
+        if self.newest_ratio:
+            remarks.append(
+                f"the newest run, {self.points[-1].label}, is far off: time "
+                f"{self.newest_ratio - 1:+.1%}. Another run would show whether that lasts"
+            )
+        if self.noise_hides:
+            remarks.append(f"too noisy to tell: a change of {self.noise_hides:.0%} could go unseen")
+        return remarks

@@ -1,5 +1,7 @@
 """`flopwise gate`"""
 
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +13,7 @@ from flopwise.results import verdict_files
 from flopwise.running.request import Suite
 
 _BUDGET_SECONDS = 300.0
-_SIDE_HELP = "Google Benchmark JSON, or a folder with a file for each launch."
+_SIDE_HELP = "Google Benchmark or nvbench JSON, or a folder with a file for each launch."
 
 
 def gate(
@@ -21,9 +23,20 @@ def gate(
         str | None,
         options.text("GIT_REF", "Build this commit, and time it in turns with the working tree."),
     ] = None,
+    build: Annotated[
+        str | None, options.text("COMMAND", "With --against: builds your own project.")
+    ] = None,
+    bench: Annotated[
+        list[str] | None,
+        options.text("COMMAND", "Starts its Google Benchmark program. May be repeated."),
+    ] = None,
+    bisect: Annotated[
+        bool, typer.Option("--bisect", help="With --against: find the first slower commit.")
+    ] = False,
+    metric: options.MetricOption = None,
     threshold: options.Threshold = None,
     config: Annotated[
-        Path | None, options.text("FILE", "Thresholds for single cases, in TOML.")
+        Path | None, options.text("FILE", "Commands, and thresholds for single cases, in TOML.")
     ] = None,
     pattern: options.Filter = None,
     allow_different_machine: Annotated[
@@ -55,7 +68,7 @@ def gate(
     Exit status: 0 no slowdown; 1 a slowdown, or a wrong, failed or vanished case; 2 not
     comparable; 3 the data cannot tell.
     """
-    verdict_files.prepare(markdown, junit, [base, new, config])
+    verdict_files.prepare("gate", markdown, junit, [base, new, config])
 
     from flopwise.base import terminal
     from flopwise.gate import formats
@@ -64,7 +77,7 @@ def gate(
     from flopwise.gate.policy import read_policy
     from flopwise.gate.runs import read_run
 
-    policy = read_policy(config, threshold, pattern)
+    policy = read_policy(config, threshold, pattern).overridden(metric, build, bench)
 
     def publish(comparison: Comparison) -> None:
         for path, render in ((markdown, formats.as_markdown), (junit, formats.as_junit)):
@@ -73,21 +86,43 @@ def gate(
         if as_json:
             terminal.print_json(formats.as_document(comparison))
 
+    own_options = suite, ranks, threads, device, launcher, transport
     if against is not None and base is None:
-        from flopwise.gate.against import compare_against
+        from flopwise.gate import against as own
+        from flopwise.gate.alternate import project_gate
+        from flopwise.gate.bisection import Against, with_culprits
+        from flopwise.gate.git import root_of
         from flopwise.launch.placement import Placement
 
-        comparison = compare_against(
-            against,
-            policy,
-            Placement(launcher, threads, device, transport),
-            suite=suite,
-            ranks=sorted(set(ranks or ())),
-            budget_seconds=budget or _BUDGET_SECONDS,
-        )
+        seconds = budget or _BUDGET_SECONDS
+        with ExitStack() as stack:
+            judge: Against
+            if policy.build or policy.bench:
+                if not (policy.build and policy.bench):
+                    raise InputError("give both --build and --bench")
+                if any(own_options):
+                    raise InputError("--suite and the placement options are for flopwise's kernels")
+                root = root_of(Path.cwd())
+                judge = stack.enter_context(project_gate(root, policy, seconds))
+            else:
+                root = own.own_checkout()
+                judge = partial(
+                    own.compare_against,
+                    root,
+                    placement=Placement(launcher, threads, device, transport),
+                    suite=suite,
+                    ranks=sorted(set(ranks or ())),
+                    budget_seconds=seconds,
+                )
+            comparison = judge(against, policy)
+            if bisect:
+                comparison = with_culprits(comparison, root, against, policy, judge)
     elif against is None and base and new:
-        if any((budget, suite, ranks, threads, device, launcher, transport)):
-            raise InputError("--budget, --suite and the placement options go with --against")
+        if any((budget, build, bench, bisect, *own_options)):
+            raise InputError(
+                "--budget, --build, --bench, --bisect, --suite and the placement options go with "
+                "--against"
+            )
         runs = read_run(base), read_run(new)
         try:
             comparison = compare_files(*runs, policy, any_machine=allow_different_machine)

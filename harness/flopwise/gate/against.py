@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from flopwise.base import locations, terminal
 from flopwise.base.errors import InputError
 from flopwise.gate.comparison import Comparison
+from flopwise.gate.git import resolve
 from flopwise.gate.interleave import GateSide, Interleaving
 from flopwise.gate.policy import Policy
 from flopwise.gate.runs import GateRun
@@ -23,19 +25,30 @@ _PATIENCE_SECONDS = 120.0
 _IDLE_SPINS = "20000"
 
 
+def own_checkout() -> Path:
+    if (root := locations.checkout()) is None:
+        raise InputError(
+            "--against needs --build and --bench for your own project. For flopwise's kernels, "
+            "run ./flopwise gate in a checkout of its source"
+        )
+    terminal.note(
+        f"Gating flopwise's kernels in {root}. Another project needs --build and --bench."
+    )
+    return root
+
+
 def compare_against(
+    root: Path,
     ref: str,
     policy: Policy,
-    placement: Placement,
     *,
+    placement: Placement,
     suite: Suite | None,
     ranks: Sequence[int],
     budget_seconds: float,
 ) -> Comparison:
-    if (root := locations.checkout()) is None:
-        raise InputError("--against needs a checkout of the source: run ./flopwise gate there")
     # An installed package lacks the code that builds.
-    from flopwise.gate.baseline import Baseline, resolve
+    from flopwise.gate.baseline import Baseline
 
     commit = resolve(root, ref)
     if "OMP_WAIT_POLICY" not in os.environ:

@@ -8,15 +8,14 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from flopwise.base.errors import InputError
-from flopwise.base.programs import ask
 from flopwise.checkout import build, process, system
 from flopwise.checkout.tree import Tree
+from flopwise.gate.git import export
 
 _INHERITED = re.compile(
     r"^((?:CMAKE_(?:BUILD_TYPE|PREFIX_PATH|TOOLCHAIN_FILE|CUDA_ARCHITECTURES|CUDA_HOST_COMPILER"
@@ -25,23 +24,6 @@ _INHERITED = re.compile(
     re.MULTILINE,
 )
 _BINARY = re.compile(r"^flopwise_add_binary\(flopwise-bench-(\w+)", re.MULTILINE)
-
-
-def _git(root: Path, *arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
-    return ask(["git", *arguments], cwd=root, env=os.environ | variables)
-
-
-def resolve(root: Path, ref: str) -> str:
-    if not (root / ".git").exists():
-        raise InputError(f"--against needs a git repository, and {root} is none")
-    done = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    if done.returncode:
-        raise InputError(
-            done.stderr.strip()
-            or f"git knows no commit {ref!r}. In a shallow clone, fetch it first: "
-            "git fetch --unshallow"
-        )
-    return done.stdout.strip()
 
 
 def kernels_in(source: Path) -> list[str]:
@@ -63,20 +45,8 @@ class Baseline:
     @contextmanager
     def checked_out(self) -> Iterator[None]:
         """While the block runs, no other flopwise can rebuild either side."""
-        self._source.mkdir(parents=True, exist_ok=True)
         with Tree(self._root).lock() as self._lock:
-            # With an index of its own, git leaves the user's index, HEAD and worktrees alone.
-            index = self._home / "index"
-            index.with_suffix(".lock").unlink(missing_ok=True)
-            done = _git(
-                self._root,
-                *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
-                *("-c", "core.fsmonitor=false", f"--work-tree={self._source}"),
-                *("read-tree", "--reset", "-u", "--no-recurse-submodules", self._commit),
-                GIT_INDEX_FILE=str(index),
-            )
-            if done.returncode:
-                raise InputError(f"cannot check out {self._commit[:12]}: {done.stderr.strip()}")
+            export(self._root, self._commit, self._source, self._home)
             yield
 
     def kernels(self) -> list[str]:

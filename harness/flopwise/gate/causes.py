@@ -6,7 +6,14 @@ from typing import Any
 
 from flopwise.gate.runs import GateRun
 from flopwise.results.derive import median_of
-from flopwise.results.fields import GPU_THROTTLED, TRANSPORT, stage_of
+from flopwise.results.fields import (
+    GPU_CLOCK_MHZ,
+    GPU_MEMORY_CLOCK_MHZ,
+    GPU_THROTTLE_REASONS,
+    GPU_THROTTLED,
+    TRANSPORT,
+    stage_of,
+)
 from flopwise.results.samples import Samples
 
 _OF_THE_RUN = {
@@ -26,7 +33,10 @@ _OF_THE_RUN = {
     "CPU clock (MHz)": "mhz_per_cpu",
 }
 _SETTINGS_OF_A_CASE = {"transport": TRANSPORT.name, "threads": "threads", "GPUs": "gpus"}
-_CLOCKS = {"GPU clock (MHz)": "gpu_clock_mhz", "GPU memory clock (MHz)": "gpu_memory_clock_mhz"}
+_CLOCKS = {
+    "GPU clock (MHz)": GPU_CLOCK_MHZ.name,
+    "GPU memory clock (MHz)": GPU_MEMORY_CLOCK_MHZ.name,
+}
 _LEAST_CLOCK_CHANGE = 0.01
 
 
@@ -89,7 +99,7 @@ def changes_of_case(base: Samples, new: Samples) -> Iterator[Change]:
 
 def _throttling(timing: Samples) -> str:
     throttled = any(row.get(GPU_THROTTLED.name) for row in timing.rows)
-    return _values(timing, "gpu_throttle_reasons") or ("throttled" if throttled else "")
+    return _values(timing, GPU_THROTTLE_REASONS.name) or ("throttled" if throttled else "")
 
 
 def _values(timing: Samples, field: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from flopwise.base.errors import ExitStatus
@@ -21,6 +21,17 @@ _REHEARSAL_ERROR = 2
 """A case that `run` put off may be expected to take this many times as long as it truly does."""
 
 
+@dataclass(frozen=True)
+class Culprit:
+    """Where a bisection ended."""
+
+    commit: str
+    """Empty for the uncommitted changes."""
+    subject: str
+    doubt: str
+    """Empty if every step was clear."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class CaseVerdict:
     name: str
@@ -37,8 +48,11 @@ class CaseVerdict:
     """What counts as one measurement: `launches` or `repetitions`."""
     count: int = 0
     more_needed: int | None = None
+    metric: str = "real"
+    """The clock that it was judged by: `real` or `cpu`."""
     stage: Stage | None = None
     changes: Sequence[Change] = ()
+    first_slower: Culprit | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +83,9 @@ class Comparison:
     @property
     def counts(self) -> Counter[Verdict]:
         return Counter(finding.verdict for finding in self.findings)
+
+    def mark_cpu_time(self, names: Collection[str]) -> None:
+        self.findings = [replace(f, metric="cpu") if f.name in names else f for f in self.findings]
 
     @property
     def compared_any(self) -> bool:
@@ -142,7 +159,8 @@ def _finding(
     finding = replace(without_ratio(judged.verdict, judged.reason), unit=judged.unit)
     if judged.verdict is Verdict.INCONCLUSIVE:
         more = estimates.further_units(change, threshold_percent, judged.false_alarm_rate)
-        finding = replace(finding, more_needed=more)
+        reason = "; ".join(filter(None, [_why_open(change, threshold_percent), judged.reason]))
+        finding = replace(finding, more_needed=more, reason=reason)
     if not change.units:
         return finding
     low, high = map(_ratio, change.interval()) if change.freedom else (None, None)
@@ -158,6 +176,23 @@ def _finding(
         stage=causes.slowed_stage(base, new) if judged.verdict is Verdict.SLOWER else None,
         changes=list(causes.changes_of_case(base, new)),
     )
+
+
+def _why_open(change: Statistic, threshold_percent: float) -> str:
+    if not change.freedom:
+        return "there are too few timings to show how much they vary" * bool(change.units)
+    limit, (low, high) = math.log1p(threshold_percent / 100), change.interval()
+    allowed = f"the {threshold_percent:g}% allowed"
+    if low > limit:
+        return f"it looks {_in_words(change.value)}, but so few timings could do that by chance"
+    if high - low < limit:
+        return f"it is about {_in_words(change.value)}, too close to {allowed} to tell"
+    span = f"from {_in_words(low)} to {_in_words(high)}"
+    return f"the timings vary too much: it may be anything {span}, against {allowed}"
+
+
+def _in_words(logarithm: float) -> str:
+    return f"{min(abs(_ratio(logarithm) - 1), 99):.1%} {'slower' if logarithm > 0 else 'faster'}"
 
 
 def _ratio(logarithm: float) -> float:

@@ -11,6 +11,7 @@ from flopwise.base.words import count
 from flopwise.gate import causes, estimates, scatter
 from flopwise.gate.comparison import Comparison, Judgement, compare
 from flopwise.gate.estimates import Statistic, Verdict
+from flopwise.gate.metric import by_cpu_time, note_on, with_cpu_time
 from flopwise.gate.policy import Policy
 from flopwise.gate.runs import GateRun, level
 from flopwise.gate.scatter import Scatter
@@ -42,6 +43,30 @@ class DifferentMachinesError(InputError):
 def compare_files(base: GateRun, new: GateRun, policy: Policy, *, any_machine: bool) -> Comparison:
     if not any_machine and not base.is_same_machine(new):
         raise DifferentMachinesError(base, new)
+
+    def judged_with_cpu_time(names: set[str]) -> Comparison:
+        return _compare(with_cpu_time(base, names), with_cpu_time(new, names), policy)
+
+    on_cpu, may_wait = by_cpu_time([base, new], policy.metric)
+    if may_wait:  # CPU time cannot pass such a case, but it can show that it computes for longer.
+        findings = judged_with_cpu_time(on_cpu | may_wait).findings
+        on_cpu |= {f.name for f in findings if f.name in may_wait and f.verdict is Verdict.SLOWER}
+    if on_cpu and not policy.metric:  # Nor may it excuse what the wall time proves.
+        findings = _compare(base, new, policy).findings
+        on_cpu -= {f.name for f in findings if f.verdict is Verdict.SLOWER}
+    comparison = judged_with_cpu_time(on_cpu)
+    comparison.mark_cpu_time(on_cpu)
+    comparison.notes += [] if policy.metric else note_on(policy.thresholds(on_cpu))
+    comparison.notes += [
+        f"{f.name} has a disturbed wall time, but it may also wait. If it only computes, "
+        "use --metric cpu."
+        for f in comparison.findings
+        if f.name in may_wait and f.verdict is Verdict.INCONCLUSIVE
+    ]
+    return comparison
+
+
+def _compare(base: GateRun, new: GateRun, policy: Policy) -> Comparison:
     # Cases that --filter leaves out still show the noise.
     unfiltered = replace(policy, filter=Policy.filter).thresholds(base.cases)
     pairs = {name: (base.cases[name], new.cases.get(name, Samples())) for name in unfiltered}

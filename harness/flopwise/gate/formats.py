@@ -3,7 +3,6 @@
 Names and messages come from users' files, and stay text in each.
 """
 
-import re
 from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
@@ -14,6 +13,7 @@ from rich.console import Console
 from flopwise.base import terminal
 from flopwise.base.errors import ExitStatus
 from flopwise.base.groups import collected
+from flopwise.base.markdown import code, shortened
 from flopwise.base.units import format_seconds
 from flopwise.base.words import count, one_line
 from flopwise.gate import estimates
@@ -34,8 +34,6 @@ _STYLES = {
     Verdict.FASTER: "green",
 }
 _QUIET = (Verdict.SAME, Verdict.NEW, Verdict.SKIPPED)
-# GitHub refuses a comment of more than 65,536 characters.
-_MARKDOWN_PART_CHARACTERS = 15_000
 
 
 def headline(comparison: Comparison) -> str:
@@ -54,13 +52,16 @@ def explanation(finding: CaseVerdict) -> str:
             f"{finding.ratio - 1:.1%} slower, over the {finding.threshold_percent:g}% allowed"
         )
     parts.append(finding.reason)
+    if culprit := finding.first_slower:
+        where = f"{culprit.commit[:12]} ({culprit.subject})" if culprit.commit else culprit.subject
+        parts.append(f"first slower with {where}" + f", but {culprit.doubt}" * bool(culprit.doubt))
     if stage := finding.stage:
         times = " -> ".join(map(format_seconds, (stage.base_seconds, stage.new_seconds)))
         parts.append(f"most of all in stage {stage.name} ({times})")
     if finding.more_needed:
         parts.append(
-            f"{finding.unit} on each side: {finding.count}, "
-            f"and it needs about {finding.more_needed} more"
+            f"each side has {finding.count} of about {finding.count + finding.more_needed} "
+            f"{finding.unit} that would settle it"
         )
     return "; ".join(filter(None, parts))
 
@@ -71,7 +72,7 @@ def _cells(finding: CaseVerdict) -> list[str]:
         *(format_seconds(seconds) if seconds else "" for seconds in times),
         _ratio(finding.ratio),
         "" if finding.low is None else f"{_ratio(finding.low)} to {_ratio(finding.high)}",
-        str(finding.verdict),
+        f"{finding.verdict}{' (CPU time)' * (finding.metric == 'cpu' and bool(finding.ratio))}",
     ]
 
 
@@ -117,43 +118,24 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     console.print(headline(comparison), style="bold", soft_wrap=True)
 
 
-def _code(text: str, *, in_table: bool = False) -> str:
-    """A code span, in which no link, mention or tag is live."""
-    text = one_line(text)
-    if in_table:
-        # A backslash before the bar would undo its escape, in some renderers.
-        text = re.sub(r"\\(?=\|)", r"\\ ", text).replace("|", r"\|")
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    pad = " " if "`" in text or not text else ""
-    return f"{fence}{pad}{text}{pad}{fence}"
-
-
-def _shortened(lines: list[str]) -> list[str]:
-    room = _MARKDOWN_PART_CHARACTERS
-    for number, line in enumerate(lines):
-        if (room := room - len(line) - 1) < 0:
-            return [*lines[:number], "", f"And {len(lines) - number} more: see the JSON output."]
-    return lines
-
-
 def _markdown_table(findings: list[CaseVerdict]) -> list[str]:
     rows = [_COLUMNS, (":--", *["--:"] * 4, ":--")]
-    rows += [(_code(finding.name, in_table=True), *_cells(finding)) for finding in findings]
-    return _shortened([f"| {' | '.join(row)} |" for row in rows]) if findings else []
+    rows += [(code(finding.name, in_table=True), *_cells(finding)) for finding in findings]
+    return shortened([f"| {' | '.join(row)} |" for row in rows]) if findings else []
 
 
 def as_markdown(comparison: Comparison) -> str:
     listed = _listed(comparison)
     quiet = [finding for finding in listed if finding.verdict in _QUIET]
-    remarks = [f"- {_code(subject)}: {_code(text)}" for subject, text in _remarks(comparison)]
-    others = [f"- Also changed: {_code(change)}" for change in _other_changes(comparison)]
-    others += [f"- {_code(note)}" for note in comparison.notes]
+    remarks = [f"- {code(subject)}: {code(text)}" for subject, text in _remarks(comparison)]
+    others = [f"- Also changed: {code(change)}" for change in _other_changes(comparison)]
+    others += [f"- {code(note)}" for note in comparison.notes]
     blocks = [
         [f"{verdict_files.MARKDOWN_HEADING} {headline(comparison)}"],
-        [f"{_code(comparison.new)} against {_code(comparison.base)}. A ratio above 1 is slower."],
+        [f"{code(comparison.new)} against {code(comparison.base)}. A ratio above 1 is slower."],
         _markdown_table([finding for finding in listed if finding.verdict not in _QUIET]),
-        _shortened(remarks),
-        _shortened(others),
+        shortened(remarks),
+        shortened(others),
     ]
     if quiet:
         summary = f"<details><summary>{count(len(quiet), 'case')} without a change</summary>"

@@ -5,20 +5,23 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from flopwise.base import locations
 from flopwise.base.errors import InputError
 from flopwise.base.files import json_files
-from flopwise.base.groups import collected
+from flopwise.base.groups import collected, grouped
 from flopwise.base.programs import output_of
 from flopwise.base.words import count, natural
 from flopwise.gate import causes
+from flopwise.gate.metric import CPU, REAL, by_cpu_time, note_on, with_cpu_time
 from flopwise.gate.policy import Policy
 from flopwise.gate.runs import GateRun, level, read_file
-from flopwise.gate.trends import LEAST_RUNS, stretches
+from flopwise.gate.trends import LEAST_RUNS, is_spike, least_visible_step, stretches
 from flopwise.results.comparable import is_redefined
+from flopwise.results.samples import Samples
 from flopwise_plots.series import HistoryPoint, Series, Shift
 
 _MOST_RUNS = 5000
@@ -84,23 +87,50 @@ def _label(run: GateRun) -> str:
 
 def all_series(runs: Sequence[GateRun], policy: Policy) -> list[Series]:
     """One for each machine and case. Those that have moved come first."""
-    groups = collected(
-        ((name, run.machine), run) for run in runs for name in run.cases if run.cases[name].is_timed
-    )
-    found = [
-        _series(name, machine, group, percent)
-        for (name, machine), group in groups.items()
-        if (percent := policy.threshold_of(name))
-    ]
+    found = []
+    for machine, own in grouped(runs, lambda run: run.machine).items():
+        on_cpu, _ = by_cpu_time([_pooled(own)], policy.metric)
+        timed = ((name, run) for run in own for name in run.cases if run.cases[name].is_timed)
+        for name, group in collected(timed).items():
+            if not (percent := policy.threshold_of(name)):
+                continue
+            series = _series(name, machine, group, percent, REAL)
+            if name in on_cpu:
+                swapped = (
+                    with_cpu_time(replace(r, cases={name: r.cases[name]}), {name}) for r in group
+                )
+                judged = [run for run in swapped if run.cases[name].is_timed]
+                if not judged:
+                    continue
+                by_cpu = _series(name, machine, judged, percent, CPU)
+                # A case that starts to wait shows in the wall time alone.
+                if policy.metric or _got_slower(by_cpu) or not _got_slower(series):
+                    series = by_cpu
+            found.append(series)
     if not found:
         which = " matches --filter and" if policy.filter.pattern else ""
         raise InputError(f"no case in these files{which} has a time")
-    return sorted(found, key=lambda s: (not (s.change_points or s.drifts), natural(s.name)))
+    return sorted(found, key=lambda s: (not s.has_moved, natural(s.name)))
+
+
+def _got_slower(series: Series) -> bool:
+    shifts = (*series.change_points, *series.drifts)
+    return any(shift.ratio > 1 for shift in shifts) or (series.newest_ratio or 0) > 1
+
+
+def _pooled(runs: Sequence[GateRun]) -> GateRun:
+    """Each case with the launches of all the runs, in their order."""
+    timed = ((name, case) for run in runs for name, case in run.cases.items() if case.is_timed)
+    cases = {
+        name: Samples(dict(enumerate(case.rows for case in same)))
+        for name, same in collected(timed).items()
+    }
+    return GateRun("", {}, cases)
 
 
 def cautions(runs: Sequence[GateRun], found: Sequence[Series], policy: Policy) -> list[str]:
     """What a level line in a plot would hide."""
-    notes = []
+    notes = [] if policy.metric else note_on({s.name for s in found if s.metric == CPU})
     if short := sum(len(series.points) < LEAST_RUNS for series in found):
         notes.append(
             f"Too few runs to show a change in {count(short, 'case')}: it takes {LEAST_RUNS}."
@@ -114,7 +144,9 @@ def cautions(runs: Sequence[GateRun], found: Sequence[Series], policy: Policy) -
     ]
 
 
-def _series(name: str, machine: str, runs: Sequence[GateRun], threshold_percent: float) -> Series:
+def _series(
+    name: str, machine: str, runs: Sequence[GateRun], threshold_percent: float, metric: str
+) -> Series:
     limit = math.log1p(threshold_percent / 100)
     levels = [level(run.cases[name]).value for run in runs]
     redefined = [
@@ -149,7 +181,14 @@ def _series(name: str, machine: str, runs: Sequence[GateRun], threshold_percent:
         for run, found, fit in zip(runs, levels, fitted, strict=True)
     ]
     ratio = math.exp(fitted[-1] - fitted[max(redefined, default=0)])
-    return Series(name, machine, ratio, steps, drifts, redefined, points)
+    latest = levels[max(redefined, default=0) :]
+    hidden = newest = None
+    if len(latest) >= LEAST_RUNS:
+        if not (steps or drifts) and (visible := least_visible_step(latest)) > limit:
+            hidden = math.expm1(visible)
+        if abs(off := levels[-1] - fitted[-1]) >= limit and is_spike(off, latest):
+            newest = math.exp(off)
+    return Series(name, machine, ratio, steps, drifts, redefined, points, metric, hidden, newest)
 
 
 def _changes(name: str, before: GateRun, after: GateRun) -> Iterator[causes.Change]:

@@ -22,7 +22,7 @@ def write_history(series: Sequence[Series], out_dir: Path) -> Path:
         for number, start in enumerate(range(0, len(drawn), _PANELS_PER_FIGURE), 1)
     ]
     records = [
-        {"case": one.name, "machine": one.machine, **asdict(point)}
+        {"case": one.name, "machine": one.machine, **asdict(point), "metric": one.metric}
         for one in series
         for point in one.points
     ]

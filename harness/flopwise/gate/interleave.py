@@ -11,14 +11,15 @@ import random
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from flopwise.base import terminal
 from flopwise.base.units import format_wait
-from flopwise.gate.comparison import Comparison, Judgement, compare
+from flopwise.gate.clocks import clocks_for, compare_turns
+from flopwise.gate.comparison import Comparison
+from flopwise.gate.placing import reload_from_disk
 from flopwise.gate.policy import Policy
 from flopwise.gate.runs import GateRun, log_seconds
-from flopwise.gate.sequence import LaunchSeries
 from flopwise.launch.placement import Placement
 from flopwise.launch.telemetry import Telemetry
 from flopwise.results.comparable import is_redefined
@@ -56,11 +57,8 @@ class Interleaving:
         self._placement, self._telemetry = placement, telemetry
         self._timeout_seconds = timeout_seconds
         self._random = random.Random()
-        thresholds = policy.thresholds(new.cases)
-        self._series = {
-            name: LaunchSeries(percent, len(thresholds)) for name, percent in thresholds.items()
-        }
-        self._open = list(thresholds)
+        self._clocks = clocks_for(policy.thresholds(new.cases), policy)
+        self._open = list(self._clocks)
         self._stumbles: dict[str, str] = {}
         """Why a case's latest set-up beside the other build failed, though it works alone."""
         self._crowded: set[str] = set()
@@ -75,14 +73,20 @@ class Interleaving:
                 self._round += 1
                 for _, names in itertools.groupby(list(self._open), self._job_of):
                     self._launch(list(names), activity.say)
-        comparison = compare(self._base.run, self._new.run, self._policy, self._judgement)
+        reasons = {
+            name: f"it cannot be set up in both builds at once ({self._stumbles[name]}): "
+            "compare result files instead"
+            for name in self._crowded
+        }
+        runs = self._base.run, self._new.run
+        comparison = compare_turns(*runs, self._policy, self._clocks, reasons)
         comparison.notes += self._notes
         return comparison
 
     def _status(self) -> str:
         left = format_wait(max(0, self._deadline - time.monotonic()))
         return (
-            f"Launch {self._round}: {len(self._open)} of {len(self._series)} cases undecided, "
+            f"Launch {self._round}: {len(self._open)} of {len(self._clocks)} cases undecided, "
             f"at most {left} left"
         )
 
@@ -90,30 +94,21 @@ class Interleaving:
         case = self._new.cases[name]
         return case.binary.kernel, case.ranks, case.listing.get("process")
 
-    def _judgement(self, name: str, _threshold_percent: float) -> Judgement:
-        judgement = self._series[name].judgement()
-        if name in self._crowded:
-            reason = (
-                f"it cannot be set up in both builds at once ({self._stumbles[name]}): "
-                "compare result files instead"
-            )
-            return replace(judgement, reason=reason)
-        return judgement
-
     def _launch(self, names: Sequence[str], say: Callable[[str], None]) -> None:
         with ExitStack() as stack:
             processes = {}
             for side in (self._base, self._new):
                 cases = [side.cases[name] for name in names if name in side.cases]
+                for program in {case.binary.path for case in cases}:
+                    reload_from_disk(program)
                 launched = turns.launched(cases, self._placement, self._timeout_seconds)
                 processes[side] = stack.enter_context(launched)
             for name in names:
                 if time.monotonic() >= self._deadline:
                     break
-                series = self._series[name]
                 if not self._visit(name, processes):
                     self._open.remove(name)
-                elif not series.is_open:
+                elif not (series := self._clocks[name].series).is_open:
                     self._open.remove(name)
                     say(f"{name}: {series.verdict}, after {len(series.launches)} launches")
             # Starting and ending are mostly waiting, which the two can do together.
@@ -155,11 +150,13 @@ class Interleaving:
         iterations: int,
         setup_seconds: float,
     ) -> bool:
-        series, started = self._series[name], time.monotonic()
-        ratios: list[float] = []
+        clocks, started = self._clocks[name], time.monotonic()
+        pairs: list[tuple[Row, Row]] = []
         # Strictly in turn: a build that went twice running would find its data still in the cache.
         order, is_sized = self._shuffled(), False
-        while series.wants_turn(ratios, time.monotonic() - started, setup_seconds):
+        while clocks.series.wants_turn(
+            clocks.ratios(pairs), time.monotonic() - started, setup_seconds
+        ):
             rows = {side: processes[side].turn(name, iterations) for side in order}
             if not all([self._record(side, name, row) for side, row in rows.items()]):  # noqa: C419
                 return False
@@ -168,8 +165,10 @@ class Interleaving:
                 iterations = _turn_length(list(rows.values()), time.monotonic() - started)
                 if iterations > first:
                     continue
-            ratios.append(log_seconds(rows[self._new]) - log_seconds(rows[self._base]))
-        series.add(ratios)
+            pairs.append((rows[self._base], rows[self._new]))
+            if not clocks.ratios(pairs[-1:]):
+                return False
+        clocks.add(pairs, [side.run.cases[name] for side in order])
         return True
 
     def _works_alone(

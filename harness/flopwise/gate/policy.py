@@ -1,8 +1,8 @@
-"""Which cases are judged, and against what threshold."""
+"""Which cases are judged, against what threshold, and with which commands."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,20 @@ class Policy:
     threshold_percent: float = DEFAULT_THRESHOLD_PERCENT
     rules: Sequence[Rule] = ()
     filter: re.Pattern[str] = re.compile("")
+    metric: str | None = None
+    """`real` or `cpu`. None leaves the choice to the gate."""
+    build: str | None = None
+    bench: Sequence[str] = ()
+    """The shell commands of another project."""
+
+    def overridden(
+        self, metric: str | None, build: str | None = None, bench: Sequence[str] | None = None
+    ) -> "Policy":
+        """With what the command line gives."""
+        given = metric and str(metric)
+        return replace(
+            self, metric=given or self.metric, build=build or self.build, bench=bench or self.bench
+        )
 
     def threshold_of(self, name: str) -> float | None:
         """None for a case that is left out."""
@@ -57,15 +71,23 @@ def read_policy(path: Path | None, threshold_percent: float | None, only: str | 
     chosen = name_pattern(only)
     settings = read_toml(path) if path else {}
     try:
-        _refuse_unknown(settings, ("threshold", "case"))
+        _refuse_unknown(settings, ("threshold", "metric", "build", "bench", "case"))
         general = _percent(settings.get("threshold", DEFAULT_THRESHOLD_PERCENT))
         entries = settings.get("case", [])
         if not isinstance(entries, list) or not all(isinstance(e, dict) for e in entries):
             raise InputError("each rule must begin with the line [[case]]")
         rules = [_rule(entry) for entry in entries]
+        if settings.get("metric", "real") not in ("real", "cpu"):
+            raise InputError('metric is "real" or "cpu"')
+        build, bench = settings.get("build", ""), settings.get("bench", [])
+        bench = bench if isinstance(bench, list) else [bench]
+        if not all(isinstance(command, str) for command in (build, *bench)):
+            raise InputError("build is a command in quotes, and bench is one or a list of them")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return Policy(threshold_percent or general, rules, chosen)
+    return Policy(
+        threshold_percent or general, rules, chosen, settings.get("metric"), build or None, bench
+    )
 
 
 def _rule(entry: Mapping[str, Any]) -> Rule:

@@ -13,6 +13,7 @@ from flopwise.base.errors import InputError
 from flopwise.base.files import json_files
 from flopwise.base.strict_json import is_number
 from flopwise.gate.estimates import Statistic, trimmed_mean
+from flopwise.gate.nvbench import converted, is_nvbench
 from flopwise.results.comparable import is_redefined
 from flopwise.results.file import (
     SECONDS_PER_UNIT,
@@ -27,6 +28,8 @@ from flopwise.results.samples import Samples, failure, seconds_in
 
 # Before 1.5, only its name tells an aggregate from a repetition.
 _AGGREGATE_NAME = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)", re.DOTALL)
+LOAD_PER_CPU = "load_per_cpu"
+"""A field that the reader adds to each row, from its file's context."""
 
 
 class _NamedRow(NamedTuple):
@@ -54,6 +57,8 @@ class GateRun:
         """Empty where the file does not say. A host's name and a momentary clock are no part."""
         if self.about:
             return ResultFile(Path(), dict(self.context), []).machine
+        if "nvbench_devices" in self.context:
+            return " + ".join(map(str, self.context["nvbench_devices"]))
         cpus, caches = self._cpus, self.context.get("caches")
         sizes = [
             f"{cache['size'] / 1024:g}"
@@ -70,7 +75,8 @@ class GateRun:
 
     def is_same_machine(self, other: "GateRun") -> bool:
         """As far as both files tell."""
-        if (self.about and other.about) or all(run.context.get("caches") for run in (self, other)):
+        described = ("flopwise", "caches", "nvbench_devices")
+        if any(self.context.get(key) and other.context.get(key) for key in described):
             return self.machine == other.machine
         return not (self._cpus and other._cpus) or self._cpus == other._cpus
 
@@ -115,9 +121,13 @@ def read_run(path: Path) -> GateRun:
 
 def read_file(path: Path) -> GateRun:
     document = read_json(path)
+    if is_nvbench(document):
+        document = converted(path, document)
     rows = document.get("benchmarks") if isinstance(document, dict) else None
     if not isinstance(rows, list):
-        raise InputError(f"{path} is not Google Benchmark JSON: it has no list of benchmarks")
+        raise InputError(
+            f"{path} is not Google Benchmark's or nvbench's JSON: it has no list of benchmarks"
+        )
     context = document.get("context")
     run = GateRun(str(path), context if isinstance(context, dict) else {})
     if "flopwise" in run.context:
@@ -141,7 +151,9 @@ def _gather(run: GateRun, rows: Sequence[Row]) -> None:
     # Our own names are unique, and their family_index changes from launch to launch.
     if not run.about:
         entries, workloads = _with_namesakes_apart(entries)
+    load = _load_per_cpu(run.context)
     for row, name, aggregate in entries:
+        row[LOAD_PER_CPU] = load
         timing = run.cases.setdefault(name, Samples())
         timing.workload = workloads.get(name, {})
         if aggregate and not is_failed(row):
@@ -156,6 +168,14 @@ def _gather(run: GateRun, rows: Sequence[Row]) -> None:
                 timing.failure = failure([{**middle, "run_type": "iteration"}])
         if not timing.launches:
             timing.absence = timing.absence or "it has no repetition, mean or median"
+
+
+def _load_per_cpu(context: Mapping[str, Any]) -> float:
+    """0 where the file does not say."""
+    loads, cpus = context.get("load_avg"), context.get("num_cpus")
+    if not (isinstance(loads, list) and loads and is_number(loads[0]) and is_number(cpus) and cpus):
+        return 0.0
+    return float(loads[0] / cpus)
 
 
 def _entries(rows: Sequence[Row]) -> Iterable[_NamedRow]:

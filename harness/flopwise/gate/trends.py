@@ -32,18 +32,36 @@ class Stretch:
     """The fitted values at its two ends."""
 
 
+def noise_of(series: Sequence[float]) -> float:
+    """The standard deviation of one run, which steps and slopes leave alone."""
+    steps = np.diff(series)
+    spread = _MAD_TO_SIGMA * float(np.median(np.abs(steps - np.median(steps)))) / math.sqrt(2)
+    # A short series can look quiet by luck.
+    return spread * (1 + 4 / len(series))
+
+
+def least_visible_step(series: Sequence[float]) -> float:
+    """The smallest step in the middle of the series that would earn its penalty."""
+    return noise_of(series) * math.sqrt(8 * _penalty(len(series)) / len(series))
+
+
+def is_spike(deviation: float, series: Sequence[float]) -> bool:
+    return abs(deviation) > _SPIKE_SIGMAS * noise_of(series)
+
+
+def _penalty(count: int) -> float:
+    return _PENALTY * math.log(max(count, 20))
+
+
 def stretches(series: Sequence[float], least_noise: float) -> list[Stretch]:
     """`least_noise` joins a quiet machine's tiny steps into the slope that they add up to."""
     values = np.asarray(series, dtype=np.float64)
     count = len(values)
     if count < LEAST_RUNS:
         return [_fitted(values, 0, count, sloping=False)]
-    steps = np.diff(values)
-    spread = _MAD_TO_SIGMA * float(np.median(np.abs(steps - np.median(steps)))) / math.sqrt(2)
-    # A short series can look quiet by luck.
-    noise = max(least_noise, spread * (1 + 4 / count))
+    noise = max(least_noise, noise_of(series))
     values = _without_spikes(values, noise)
-    penalty = _PENALTY * math.log(max(count, 20)) * noise**2
+    penalty = _penalty(count) * noise**2
 
     y, x = values - values.mean(), np.arange(count)
     sum_y, sum_yy, sum_xy = (np.concatenate(([0.0], np.cumsum(v))) for v in (y, y * y, x * y))

@@ -2,6 +2,9 @@
 
 import json
 import random
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -49,3 +52,47 @@ class Files:
 @pytest.fixture
 def files(tmp_path):
     return Files(tmp_path)
+
+
+class Project:
+    """Another project's repository, whose build copies a script."""
+
+    BUILD, BENCH = "mkdir -p out && cp bench cases.json out", "out/bench"
+
+    def __init__(self, root):
+        self.root = root
+        root.mkdir()
+        script = Path(__file__).with_name("fake_project.py").read_text()
+        (root / "bench").write_text(f"#!{sys.executable} -IS\n{script}")
+        (root / "bench").chmod(0o755)
+        (root / ".gitignore").write_text("out/\n")
+        self.git("init", "--initial-branch=main")
+
+    def git(self, *arguments):
+        author = (
+            "-c",
+            "user.name=a",
+            "-c",
+            "user.email=a@example.org",
+            "-c",
+            "commit.gpgsign=false",
+        )
+        command = ["git", "-C", self.root, *author, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+    def edit(self, cases):
+        (self.root / "cases.json").write_text(json.dumps(cases))
+
+    def commit(self, cases, subject="A change"):
+        self.edit(cases)
+        self.git("add", ".")
+        self.git("commit", "--allow-empty", "-m", subject)
+        return self.git("rev-parse", "HEAD")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    made = Project(tmp_path / "my project")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.chdir(made.root)
+    return made

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import sys
 import time
 from pathlib import Path
@@ -38,6 +39,9 @@ def answer(workload, iterations):
     launches = (FOLDER / "log").read_text().count(f"{SIDE} set-up {workload}")
     own = case.get("seesaw", 1) ** (-1) ** launches
     row |= {"real_time": case.get("ms", 1) * own * speed, "check_error": case.get("error", 0)}
+    if "waited" in case:  # Other programs take its core at random.
+        row |= {"cpu_time": case.get("ms", 1), "waited": case["waited"]}
+        row["real_time"] = row["cpu_time"] * random.uniform(1, 3)
     return {"event": "rows", "rows": [row]}
 
 

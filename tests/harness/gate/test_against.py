@@ -167,3 +167,18 @@ def test_a_commit_that_does_not_exist_is_refused(checkout):
 def test_the_study_can_still_plant_its_slowdown():
     source = (ROOT / measure_gate.PLANTED_FILE).read_text()
     assert "? 1.1 : 1" in measure_gate.with_slowdown(source, 10)
+    assert measure_gate.ROUNDS.format(100) in (ROOT / "examples/project/benchmarks.cpp").read_text()
+
+
+def test_on_a_busy_machine_a_case_that_never_waits_is_judged_by_cpu_time(checkout):
+    computes, waits = {"waited": False}, {"waited": True}
+    checkout.commit(same=computes, slow=computes, starts_waiting=computes)
+    checkout.edit(same=computes, slow=computes | {"ms": 1.1}, starts_waiting=waits)
+    done, cases = checkout.gate("HEAD", "--filter", "same|slow")
+    assert [(case["verdict"], case["metric"]) for case in map(cases.get, ("same", "slow"))] == [
+        ("same", "cpu"),
+        ("slower", "cpu"),
+    ]
+    assert "CPU time is used" in done.stdout
+    _, cases = checkout.gate("HEAD", "--filter", "waiting", "--budget", 2)
+    assert cases["starts_waiting"]["metric"] == "real"

@@ -124,3 +124,24 @@ def test_it_says_what_it_cannot_show(files):
 def test_files_without_a_time_are_refused(files):
     with pytest.raises(InputError, match="no case"):
         files.command("history", files.foreign("empty", []))
+
+
+@pytest.mark.parametrize(
+    ("noise", "newest", "remark", "ending"),
+    [
+        (0.003, 1, None, "0 of 1 case changed."),
+        (0.003, 1.15, "the newest run, 11, is far off: time +1", "1 of 1 case changed."),
+        (0.1, 1, "too noisy to tell", "0 of 1 case changed, and 1 too noisy to tell."),
+    ],
+)
+def test_it_tells_no_change_from_noise_and_from_an_odd_newest_run(
+    files, noise, newest, remark, ending
+):
+    for n in range(12):
+        rows = files.rows(STEP, newest if n == 11 else 1, launches=1, between=noise)
+        files.foreign(f"runs/{n}", rows)
+    lines = files.command(
+        "history", files.folder / "runs", "-o", files.folder / "p"
+    ).stdout.splitlines()
+    assert lines[-2].endswith(ending)
+    assert remark in lines[1] if remark else len(lines) == 2

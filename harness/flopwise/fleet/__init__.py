@@ -1,0 +1,1 @@
+"""Holds each GPU of a fleet against the others of its model."""
