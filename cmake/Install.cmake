@@ -1,7 +1,7 @@
 # Installs the binaries and the bundled results inside the Python package, where it looks for them.
 #
-# For a wheel, scikit-build-core adds the Python code and pip adds the command. Otherwise both go
-# to <prefix>/lib/flopwise, with the checkout's launcher, which sees to the Python packages.
+# For a wheel, scikit-build-core adds the Python code and the results, and pip adds the command.
+# Otherwise they go to <prefix>/lib/flopwise, with the checkout's launcher, which sees to the Python packages.
 
 if(SKBUILD)
   set(package flopwise)
@@ -10,6 +10,9 @@ else()
   set(package ${home}/python/flopwise)
   install(DIRECTORY harness/flopwise plots/flopwise_plots DESTINATION ${home}/python
     PATTERN __pycache__ EXCLUDE)
+  file(GLOB results CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/results/*.json)
+  install(FILES ${results} DESTINATION ${package}/results)
+  install(DIRECTORY results/published DESTINATION ${package}/results)
   install(PROGRAMS flopwise DESTINATION ${home})
   install(FILES pyproject.toml environment.yml DESTINATION ${home})
   # The link is relative, so that the prefix can be moved.
@@ -25,10 +28,6 @@ endif()
 get_property(binaries GLOBAL PROPERTY FLOPWISE_BINARIES)
 set_target_properties(${binaries} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${binaries} RUNTIME DESTINATION ${package}/bin)
-
-file(GLOB results CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/results/*.json)
-install(FILES ${results} DESTINATION ${package}/results)
-install(DIRECTORY results/published DESTINATION ${package}/results)
 
 # The commit is read when installing, since commits come and go without a new configuration.
 find_package(Git QUIET)

@@ -22,6 +22,7 @@ _FP64 = re.compile(r"D(ADD|MUL|FMA|SETP|MNMX)|(F2F|I2F|F2I|FRND).*F64")
 _FP32 = re.compile(r"F(ADD|MUL|FMA)")
 _FLOPS = {"ADD": 1, "MUL": 1, "FMA": 2}
 _LEAST_ARITHMETIC = 10
+LONGEST = 99
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Site:
     function: str
     """With REAL for the type."""
     loop: int | None
-    """Which of the innermost loops with arithmetic in them. None is the whole function."""
+    """Which innermost loop with arithmetic in it, or LONGEST. None is the whole function."""
     items: float = 1
     """How many of the things in `name` a thread does in one pass, in FP64."""
     twice_in_fp32: bool = False
@@ -45,13 +46,15 @@ class Site:
 
 SITES = {
     "avalanche": [
-        Site("gap_trial", "track_kernel<REAL, flopwise::avalanche::GapView", -1),
-        Site("gem_trial", "track_kernel<REAL, flopwise::avalanche::GemView", -1),
+        Site("gap_trial", "track_kernel<REAL, flopwise::avalanche::GapView", LONGEST),
+        Site("gem_trial", "track_kernel<REAL, flopwise::avalanche::GemView", LONGEST),
     ],
     "halo": [Site("cell", "update_block<REAL, 2>", None, items=4, twice_in_fp32=True)],
     "pme": [
-        Site("pair_with_energy", "pair_kernel<REAL, REAL, true>", 0, items=8),
-        Site("pair", "pair_kernel<REAL, REAL, false>", 0, items=8),
+        Site("pair_with_energy", "pair_kernel<REAL, REAL, true, false>", 0, items=8),
+        Site("pair", "pair_kernel<REAL, REAL, false, false>", 0, items=8),
+        Site("pair_with_wells", "pair_kernel<REAL, REAL, false, true>", 0, items=8),
+        Site("molecule", "for_each_kernel<flopwise::pme::md::Integrate<REAL>", None),
         Site("list_candidate", "build_list_kernel<REAL>", 0),
         *(Site(f"spread_atom_{n}", f"spread_kernel<REAL, {n}, REAL>", 0) for n in (4, 5, 6)),
         *(Site(f"gather_atom_{n}", f"gather_kernel<REAL, {n}>", -1) for n in (4, 5, 6)),
@@ -109,7 +112,11 @@ def _kernel_lines(kernel: str, binary: str) -> Iterator[str]:
     for site in SITES[kernel]:
         for precision, real in REALS.items():
             (body,) = (code[name] for name in code if site.function.replace("REAL", real) in name)
-            hot = body if site.loop is None else arithmetic_loops(body)[site.loop]
+            loops = arithmetic_loops(body)
+            if site.loop == LONGEST:
+                hot = max(loops, key=len)
+            else:
+                hot = body if site.loop is None else loops[site.loop]
             items = site.items * (2 if site.twice_in_fp32 and precision == "fp32" else 1)
             fields = ", ".join(f"{name} = {n / items:.4g}" for name, n in count(hot).items())
             yield f"{site.name}.{precision} = {{ {fields} }}"

@@ -10,10 +10,13 @@ from flopwise.base import streams
 from flopwise.base.errors import ExitStatus, InputError, Interrupted, RunError
 from flopwise.commands import (
     advise,
+    comment,
     compare,
     doctor,
     eval_avalanche,
+    eval_field,
     eval_pme,
+    fleet,
     gate,
     history,
     report,
@@ -37,10 +40,13 @@ physics.command("pme")(eval_pme.eval_pme)
 physics.command("swarm")(eval_avalanche.eval_swarm)
 physics.command("gap")(eval_avalanche.eval_gap)
 physics.command("gem")(eval_avalanche.eval_gem)
+physics.command("field")(eval_field.eval_field)
 
 app.command("run")(run.run)
 app.command("gate")(gate.gate)
 app.command("history")(history.history)
+app.command("comment")(comment.comment)
+app.command("fleet")(fleet.fleet)
 app.command("compare")(compare.compare)
 app.command("report")(report.report)
 app.command("advise")(advise.advise)

@@ -77,6 +77,7 @@ def description():
         "uuid": "GPU-fake",
         "compute_capability": "9.0",
     }
+    gpus = [gpu | {"index": n} for n in range(int(os.environ.get("FAKE_GPUS", "1")))]
     return {
         "build": {
             "compiler": "GNU 12",
@@ -84,7 +85,7 @@ def description():
             "cuda_architectures": "75",
         },
         "cpu": {"model": os.environ.get("FAKE_CPU", "Toy(R) 8-Core Processor"), "cores": 8},
-        "gpus": [gpu] if gpu["name"] else [],
+        "gpus": gpus if gpu["name"] else [],
         "gpu_unavailable": "" if gpu["name"] else "no driver",
         "mpi": "Open MPI v4.1.4, package: Open MPI someone@builder Distribution",
     }
@@ -103,6 +104,8 @@ def rows(name):
     disturbed = int(os.environ.get("FAKE_DISTURBED", "0"))
     if KERNEL == "ceiling" and disturbed and launches_so_far() <= disturbed:
         milliseconds = 12
+    if f"{os.environ.get('SLURMD_NODENAME')} {flag('--device')}" == os.environ.get("FAKE_LAME"):
+        milliseconds *= 1.2
     row |= {
         "iterations": 10,
         "real_time": milliseconds,

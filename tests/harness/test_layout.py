@@ -13,7 +13,7 @@ LAYERS = [
     {"inputs", "launch", "checkout"},
     {"models"},
     {"running"},
-    {"advice", "gate", "scaling", "doctor", "report"},
+    {"advice", "gate", "scaling", "doctor", "report", "fleet"},
     {"commands"},
     {"cli"},
     {"__main__"},

@@ -72,8 +72,7 @@ def cpu_rival(jobs: Sequence[ResolvedJob], measurements: Rows) -> CpuRival | Non
     rows = [
         row
         for row in measurements
-        if (row.kernel, row.backend, row.ranks) == (job.spec.kernel, "cpu", 1)
-        and not row.other_options
+        if (row.job, row.backend, row.ranks) == (job.spec.kernel, "cpu", 1)
         and is_same_problem(row, job.rows[0])
         and (row.size or row.workload == job.workload)
     ]

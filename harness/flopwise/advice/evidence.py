@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flopwise.advice.jobs import ResolvedJob
 from flopwise.advice.kernel_job import KernelJob, kernels
-from flopwise.base import terminal
+from flopwise.base import locations, terminal
 from flopwise.base.errors import InputError
 from flopwise.models.estimates import Estimator
 from flopwise.results.measurement import Omission, Rows
@@ -43,7 +43,8 @@ class Evidence:
 
 def gather(paths: Sequence[Path]) -> Evidence:
     """The bundled results, with these files or else the user's local ones."""
-    named = [one for one in read_named(paths) if not one.bundled] if paths else []
+    always_read = set(map(Path.resolve, locations.bundled_results()))
+    named = [one for one in read_named(paths or ()) if one.path.resolve() not in always_read]
     summaries = [*named, *read_bundled()] if paths else read_default()
     tables = combine(summaries)
     memories = {name: size for one in reversed(summaries) for name, size in one.memories.items()}

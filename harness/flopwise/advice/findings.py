@@ -20,11 +20,12 @@ from flopwise.advice.phrases import (
 from flopwise.advice.ranking import MAX_COUNT, Ranking
 from flopwise.advice.reasons import costs
 from flopwise.base.groups import grouped
-from flopwise.base.units import format_count, format_money, format_rate, rounded
+from flopwise.base.units import format_money, rounded
 from flopwise.base.words import count, listed
 from flopwise.models.estimates import MEASURED, PROJECTED
 from flopwise.models.kernels import model_of
-from flopwise.results.measurement import Rows
+from flopwise.results.measurement import DYNAMICS, Rows
+from flopwise.results.selection import rate_range, rate_text
 
 _MOST_COMPARISONS = 4
 _MOST_RIVALS_NAMED = 3
@@ -48,6 +49,11 @@ def findings(ranking: Ranking, cpu: CpuRival | None, measurements: Rows) -> list
     job, *others = ranking.market.jobs
     if isinstance(job, KernelJob) and not others:
         sentences += _fp32_error(job, measurements)
+        if job.spec.kernel == DYNAMICS:
+            sentences.append(
+                "These are flopwise's own steps of pure water, which are several times as fast as "
+                "a production code's. To plan for Amber, GROMACS or OpenMM, use --program."
+            )
     return sentences
 
 
@@ -186,9 +192,9 @@ def _against_the_cpu(able: Sequence[Offer], cpu: CpuRival, *, wins: bool) -> Ite
         size = f"{row.extent:,} {row.size.unit}" if row.size and cpu.jobs[1:] else "this size"
         whose = f"your {row.device}" if row.own else f"the {row.device} of {Path(row.file).name}"
         text = (
-            f"At {size}, {whose} does {format_rate(row.items_per_second, row.unit)} on "
+            f"At {size}, {whose} does {rate_text(row)} on "
             f"{count(row.threads, 'thread')} "
-            f"({ranged(source, format_count(row.low), format_count(row.high))})."
+            f"({ranged(source, *rate_range(row))})."
         )
         if wins:
             yield f"A CPU beats every card here. {text}"

@@ -51,7 +51,7 @@ class ResolvedJob(ABC):
     """The case of the suite that it is, if any."""
     workload = ""
     ns_per_item = 0.0
-    """The time that a program simulates."""
+    """The time that molecular dynamics simulates."""
     usual_use = INDEPENDENT
 
     @property

@@ -11,8 +11,8 @@ from flopwise.models.kernels import model_of
 from flopwise.models.load import TooManyRanksError
 from flopwise.models.ranks import on_several
 from flopwise.results.comparable import comparable
-from flopwise.results.fields import MOST_SIZE
-from flopwise.results.measurement import Measurement, Rows
+from flopwise.results.fields import MOST_SIZE, STEP_FS
+from flopwise.results.measurement import DYNAMICS, Measurement, Rows
 
 ASSUMED_PRECISION = "fp64"
 
@@ -29,6 +29,7 @@ class KernelJob(ResolvedJob):
         self.precision, self.unit = first.precision, first.unit
         self.case = first.case if first.extent == self.size else None
         self.workload = first.workload if self.case or (first.size and first.size.option) else ""
+        self.ns_per_item = first[STEP_FS] * 1e-6 / self.size
         self.usual_use = SHARED if model_of(first).spans_cards else INDEPENDENT
 
     def __str__(self) -> str:
@@ -74,13 +75,14 @@ def kernels(estimator: Estimator) -> list[str]:
 
 def resolve(spec: JobSpec, estimator: Estimator) -> KernelJob:
     """Find the measured cases that stand for it."""
-    known = {name.casefold(): name for name in kernels(estimator)}
+    known = {name.casefold(): name for name in sorted({r.job for r in estimator.job_cases()})}
     if spec.kernel.casefold() not in known:
         names = ", ".join(known.values())
         raise InputError(f"no GPU result has a kernel {spec.kernel!r}. There are: {names}")
     spec = replace(spec, kernel=known[spec.kernel.casefold()])
-    rows = [row for row in estimator.plain_cases() if row.kernel == spec.kernel]
-    precision = spec.precision or ASSUMED_PRECISION
+    rows = [row for row in estimator.job_cases() if row.job == spec.kernel]
+    # Production codes run their dynamics in FP32.
+    precision = spec.precision or ("fp32" if spec.kernel == DYNAMICS else ASSUMED_PRECISION)
     workloads = {row.workload.casefold(): row.workload for row in rows}
     spec = replace(spec, workload=workloads.get(spec.workload.casefold(), spec.workload))
     case = estimator.headline_case(spec.kernel, precision, spec.workload)
@@ -88,7 +90,7 @@ def resolve(spec: JobSpec, estimator: Estimator) -> KernelJob:
         names = ", ".join(sorted({r.workload for r in rows if r.precision == precision}))
         raise InputError(
             f"no GPU result has {spec.kernel} {spec.workload!r} in {precision}. "
-            f"There are: {names or 'none'}"
+            f"There are: {names or 'none'}. Take the nearest, or time yours on any GPU"
         )
     headline = next(row for row in rows if row.case == case)
     family = sorted(

@@ -11,11 +11,11 @@ from flopwise.advice.jobs import INDEPENDENT, SHARED, NoOfferError, ResolvedJob
 from flopwise.advice.kernel_job import KernelJob, resolve
 from flopwise.advice.purchase import HOURS_A_YEAR, Terms
 from flopwise.base.errors import InputError
+from flopwise.base.units import SECONDS_A_DAY
 from flopwise.hardware.cards import Card, catalogue
 from flopwise.inputs.prices import Price
 from flopwise.models.estimates import MEASURED, PROJECTED, Estimate, Estimator
 
-SECONDS_A_DAY = 86_400
 _USUAL_REFERENCE = "H100 SXM"
 
 
@@ -143,7 +143,7 @@ class Market:
         pairs = zip(jobs, self._items, strict=True)
         is_dynamics = all(job.ns_per_item for job in jobs)
         self.ns_per_item = sum(job.ns_per_item * items for job, items in pairs) * is_dynamics
-        """0 unless every job is a program's."""
+        """0 unless every job is molecular dynamics."""
 
     @property
     def unit(self) -> str:

@@ -3,9 +3,16 @@
 import math
 
 from flopwise.advice.jobs import INDEPENDENT, SHARED, ResolvedJob
-from flopwise.advice.offers import SECONDS_A_DAY, Market, Offer, Speed
+from flopwise.advice.offers import Market, Offer, Speed
 from flopwise.advice.ranking import Ranking
-from flopwise.base.units import format_count, format_money, format_rate, raised, rounded
+from flopwise.base.units import (
+    SECONDS_A_DAY,
+    format_count,
+    format_money,
+    format_rate,
+    raised,
+    rounded,
+)
 from flopwise.models.estimates import Estimate
 
 

@@ -52,7 +52,7 @@ def jobs_of(specs: Sequence[JobSpec], estimator: Estimator) -> list[ResolvedJob]
         else resolve(spec, estimator)
         for spec in specs
     ]
-    if specs[0].timestep_fs and not any(job.ns_per_item for job in jobs):
+    if specs[0].timestep_fs and not any(isinstance(job, ProgramJob) for job in jobs):
         raise InputError("--timestep goes with --program")
     return jobs
 

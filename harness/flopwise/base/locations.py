@@ -28,6 +28,12 @@ def bundled_results() -> list[Path]:
     return sorted(((checkout() or PACKAGE) / "results").glob("*.json"))
 
 
+def is_bundled(path: Path) -> bool:
+    """The studies are, though no command reads them unasked."""
+    results, path = ((checkout() or PACKAGE) / "results").resolve(), path.resolve()
+    return path in map(Path.resolve, bundled_results()) or results / "studies" in path.parents
+
+
 def published_table(name: str) -> Path:
     return (checkout() or PACKAGE) / "results/published" / f"{name}.csv"
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
+SECONDS_A_DAY = 86_400
 _PREFIXES = dict(zip(range(-4, 6), ("p", "n", "µ", "m", "", "k", "M", "G", "T", "P"), strict=True))
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 

@@ -1,6 +1,8 @@
 """Prepares what the command needs, and then becomes that command."""
 
+import contextlib
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -18,10 +20,24 @@ def needs_binaries(arguments: list[str]) -> bool:
     if not arguments or {"--help", "-h"}.intersection(arguments):
         return False
     if arguments[0] == "gate":
-        return any(word.partition("=")[0] == "--against" for word in arguments)
+        return _gates_own_kernels(arguments)
+    if arguments[0] == "fleet":
+        return "--run" in arguments
     if arguments[0] == "scale":  # With result files it only draws them.
         return len(arguments) == 1 or arguments[1].startswith("-")
     return arguments[0] in {"run", "eval", "doctor"}
+
+
+def _gates_own_kernels(arguments: list[str]) -> bool:
+    words = [part for word in arguments for part in word.split("=", 1)]
+    if "--against" not in words or {"--build", "--bench"}.intersection(words):
+        return False
+    settings = b""
+    with contextlib.suppress(ValueError, IndexError, OSError):
+        config = Path(words[words.index("--config") + 1])
+        settings = config.read_bytes() if config.is_file() else b""
+    # No package is installed yet. Without its NULs, UTF-16 serves as well as any other encoding.
+    return not re.search(rb"(?m)^[^\w#]*bench\W*=", settings.replace(b"\0", b""))
 
 
 def launch(tree: Tree, arguments: list[str]) -> int:

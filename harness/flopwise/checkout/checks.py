@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -138,12 +138,13 @@ class Checks:
 
     def _tidy_file(self, tool: str, file: Path) -> bool:
         command: Command = [
+            *("nice", "-n", "19"),
             *(tool, "-p", self._build.folder, "--quiet", "--warnings-as-errors=*"),
             *("--extra-arg=-Wno-unknown-warning-option", file),  # The flags are meant for g++.
         ]
         done = ask(command)
-        findings = done.stdout + done.stderr if done.returncode else ""
-        print(f"{file.relative_to(self._tree.root)}\n{findings}", end="", flush=True)
+        if done.returncode:
+            print(f"{file.relative_to(self._tree.root)}\n{done.stdout}{done.stderr}", flush=True)
         return done.returncode == 0
 
 
@@ -174,10 +175,13 @@ def main(tree: Tree, arguments: list[str]) -> int:
     checks = Checks(tree, steps)
     summary = []
     failed = False
+    begun: dict[str, Future[tuple[str, str]]] = {}
     for name in steps:
         print(f"\n== {name}", flush=True)
         start = time.monotonic()
-        verdict, note = _outcome(checks.step(name))
+        if name == "pytest" and "clang-tidy" in chosen:  # It takes the cores that pytest leaves.
+            begun["clang-tidy"] = ThreadPoolExecutor(1).submit(_outcome, checks.step("clang-tidy"))
+        verdict, note = begun[name].result() if name in begun else _outcome(checks.step(name))
         failed |= verdict == "FAILED"
         summary.append(f"{name:<13} {verdict:<8}{time.monotonic() - start:5.0f} s  {note}".rstrip())
     print("\n== summary", *summary, sep="\n")

@@ -33,10 +33,12 @@ def advise(
         ProgramName | None, typer.Option(case_sensitive=False, help="Answer in its ns/day.")
     ] = None,
     kernel: Annotated[
-        str | None, text("K", "avalanche, pme or halo. Default: all, equally.")
+        str | None,
+        text("K", "avalanche, pme, halo or md. Default: the first three, equally."),
     ] = None,
     precision: Annotated[
-        options.Precision | None, typer.Option(help="A kernel's arithmetic. Default: fp64.")
+        options.Precision | None,
+        typer.Option(help="A kernel's arithmetic. Default: fp64; md: fp32."),
     ] = None,
     workload: Annotated[str | None, text("NAME", "Such as gap or stmv.")] = None,
     size: Annotated[

@@ -40,9 +40,12 @@ Tolerance = Annotated[
 
 
 def workload_label(path: Path) -> str:
-    """The file's stem, reduced to what is safe in a case name, a regular expression and a URL."""
-    stem = Path(path.name.removesuffix(".gz")).stem
-    plain = unicodedata.normalize("NFKD", stem).encode("ascii", "ignore").decode()
+    return label_of(Path(path.name.removesuffix(".gz")).stem)
+
+
+def label_of(name: str) -> str:
+    """Reduced to what is safe in a case name, a regular expression and a URL."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_]+", "-", plain)[:_MAX_LABEL_LENGTH].strip("-") or "system"
 
 

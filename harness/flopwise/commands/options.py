@@ -14,6 +14,11 @@ class Precision(StrEnum):
     FP64 = "fp64"
 
 
+class Metric(StrEnum):
+    REAL = "real"
+    CPU = "cpu"
+
+
 class Backend(StrEnum):
     CPU = "cpu"
     GPU = "gpu"
@@ -41,6 +46,10 @@ def amount(metavar: str, meaning: str, *flags: str, **bounds: Any) -> Any:
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 PrecisionOption = Annotated[Precision, typer.Option("--precision", help="The arithmetic.")]
+MetricOption = Annotated[
+    Metric | None,
+    typer.Option("--metric", help="Wall or CPU time. Default: wall, unless it is disturbed."),
+]
 BackendOption = Annotated[Backend, typer.Option("--backend", help="Where to compute.")]
 Seed = Annotated[
     int | None, whole("Seed of the random numbers.", "--seed", least=0, most=2**64 - 1)

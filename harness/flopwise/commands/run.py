@@ -9,7 +9,7 @@ import typer
 
 from flopwise.base import terminal
 from flopwise.base.errors import ExitStatus, InputError
-from flopwise.commands import gases, molecules, options
+from flopwise.commands import detectors, gases, molecules, options
 from flopwise.results.file import ResultFile
 from flopwise.running.request import Request, Suite
 
@@ -33,6 +33,27 @@ def run(
     gas: Annotated[str | None, options.text("SPEC", f"Time your own gas. {gases.GAS_HELP}")] = None,
     cross_sections: gases.CrossSections = None,
     penning: gases.Penning = None,
+    pressure_torr: gases.Pressure = None,
+    temperature_k: gases.Temperature = None,
+    gem: Annotated[
+        bool, typer.Option("--gem", help="Time your gas in the GEM, not in a gap.")
+    ] = False,
+    field_map: detectors.FieldMap = None,
+    unit: detectors.MapUnit = None,
+    solution: detectors.Solution = None,
+    repeat_x: detectors.Repeats = None,
+    repeat_y: detectors.Repeats = None,
+    start: detectors.Start = None,
+    start_width_um: detectors.StartWidth = None,
+    z_range: detectors.ZRange = None,
+    volts: detectors.Volts = None,
+    pitch_um: detectors.Pitch = None,
+    thickness_um: detectors.Thickness = None,
+    outer_hole_um: detectors.OuterHole = None,
+    inner_hole_um: detectors.InnerHole = None,
+    rim_um: detectors.Rim = None,
+    drift_kv_cm: detectors.DriftField = None,
+    induction_kv_cm: detectors.InductionField = None,
     threads: options.Threads = None,
     device: options.DeviceOption = None,
     launcher: options.Launcher = None,
@@ -49,17 +70,24 @@ def run(
     timeout: Annotated[
         float | None, options.amount("SECONDS", "Limit per case. Default: by suite.")
     ] = None,
+    label: Annotated[
+        str | None, options.text("NAME", "What `fleet` calls this node. It is stored in the file.")
+    ] = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Draw no report.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Time and check the kernels, write a result file, print a table and draw the report."""
+    given = locals()
     from flopwise.launch.placement import optional_flags
     from flopwise.running.runner import begin_run
 
     if pme is None and (coords or exclude or tolerance):
         raise InputError("--coords, --exclude and --tolerance go with --pme FILE")
-    if gas is None and (cross_sections or penning is not None):
-        raise InputError("--cross-sections and --penning go with --gas SPEC")
+    has_detector = gem or detectors.is_described(given)
+    if gas is None and gases.is_described(given) and not has_detector:
+        raise InputError(
+            "--cross-sections, --penning and the gas's state go with --gas SPEC or a detector"
+        )
     request = Request(
         suite=suite,
         filter=pattern,
@@ -69,6 +97,7 @@ def run(
         transport=transport,
         repetitions=repetitions,
         launches=launches,
+        label=label,
     )
     with ExitStack() as inputs:
         own = []
@@ -78,11 +107,17 @@ def run(
             )
             flags = optional_flags(label=molecules.workload_label(pme), tolerance=tolerance)
             own.append(replace(binary, arguments=[*binary.arguments, *flags]))
-        if gas is not None:
-            mixed = gases.avalanche_binary(
-                gas, cross_sections, penning, for_other_nodes=bool(launcher)
-            )
-            own.append(inputs.enter_context(mixed))
+        if gas is not None or has_detector:
+            binary = inputs.enter_context(gases.avalanche_binary(given))
+            if has_detector:
+                binary = inputs.enter_context(detectors.with_detector(binary, given))
+                name = (
+                    f"map-{molecules.label_of(field_map.resolve().name)}"
+                    if field_map
+                    else "own-gem"
+                )
+                binary = replace(binary, arguments=[*binary.arguments, "--detector", name])
+            own.append(binary)
         with terminal.Activity("Looking at the machine"):
             begun = begin_run(
                 request, own, output=output, resume=resume, launcher=launcher, timeout=timeout

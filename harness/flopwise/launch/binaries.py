@@ -85,4 +85,10 @@ def find_program(name: str) -> Path:
 def _how_to_get_them() -> str:
     if os.environ.get("FLOPWISE_BIN_DIR"):
         return "Check FLOPWISE_BIN_DIR."
-    return "Use ./flopwise, which builds." if locations.checkout() else "Install flopwise again."
+    if locations.checkout():
+        return "Use ./flopwise, which builds."
+    return (
+        "This installation has only the commands that read files. To time the kernels, use "
+        "./flopwise in a checkout of the source, which builds them, or install it again without "
+        "`-C wheel.cmake=false`."
+    )

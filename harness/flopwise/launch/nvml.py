@@ -51,6 +51,18 @@ def driver_version() -> str:
     return str(query("SystemGetDriverVersion") or "")
 
 
+def settings(uuid: str) -> dict[str, float]:
+    """What an administrator or a bad slot can hold a card back by, as far as the driver says."""
+    handle = card(uuid) if uuid else None
+    found = {
+        "power_limit_watts": (query("DeviceGetEnforcedPowerLimit", handle) or 0) / 1000,
+        # The most that this slot allows. An idle card drops to the first generation.
+        "pcie_generation": query("DeviceGetMaxPcieLinkGeneration", handle),
+        "pcie_lanes": query("DeviceGetCurrPcieLinkWidth", handle),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
 def links(uuids: Sequence[str]) -> list[dict[str, Any]]:
     """How each pair of the cards is connected."""
     cards = list(enumerate(map(card, uuids)))

@@ -92,15 +92,18 @@ class Estimator:
         room = self.memory_bytes(name) or math.inf
         return model_of(row).works_in_batches or row.memory_bytes + _CONTEXT_BYTES <= room
 
-    def plain_cases(self) -> list[Measurement]:
-        """A row for each kernel's case that has no option but its size."""
+    def job_cases(self) -> list[Measurement]:
+        """A row for each case that stands for a buyer's job."""
         rows = [next(iter(by_card.values())) for by_card in self._rows.values()]
-        rows = [row for row in rows if row.ranks == 1]
-        return [r for r in rows if r.kernel != CEILING_KERNEL and not r.other_options]
+        return [row for row in rows if row.ranks == 1 and row.job not in ("", CEILING_KERNEL)]
 
-    def headline_case(self, kernel: str, precision: str, workload: str = "") -> str | None:
-        """The kernel's usual workload, or this one, at its largest."""
-        rows = [r for r in self.plain_cases() if (r.kernel, r.precision) == (kernel, precision)]
+    def plain_cases(self) -> list[Measurement]:
+        """Of those, each kernel's cases that have no option but their size."""
+        return [row for row in self.job_cases() if row.job == row.kernel]
+
+    def headline_case(self, job: str, precision: str, workload: str = "") -> str | None:
+        """The job's usual workload, or this one, at its largest."""
+        rows = [row for row in self.job_cases() if (row.job, row.precision) == (job, precision)]
         usual = [row for row in rows if row.workload == (workload or model_of(row).usual_workload)]
         rows = usual if usual or workload else rows
         return max(rows, key=lambda row: row.items).case if rows else None

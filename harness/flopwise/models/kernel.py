@@ -92,7 +92,7 @@ class KernelModel:
         grown = {
             f.name: row[f] * growth for f in (fields.WORKING_SET_BYTES, fields.RANK_MEMORY_BYTES)
         }
-        options = {size.option: str(size.value)} if size.option else {}
+        options = row.other_options | ({size.option: str(size.value)} if size.option else {})
         return replace(row, size=size, options=options, values={**row.values, **grown})
 
     def load(self, query: ScalingQuery) -> Load:

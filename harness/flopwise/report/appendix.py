@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from flopwise.base.groups import grouped
-from flopwise.base.units import format_rate, si
+from flopwise.base.units import si
 from flopwise.base.words import natural
 from flopwise.results.fields import GPU_THROTTLED
 from flopwise.results.labels import Labels, resources
 from flopwise.results.measurement import Measurement, Omission, Rows
 from flopwise.results.names import CEILING_KERNEL
 from flopwise.results.noise import ceiling_share, why_too_busy
-from flopwise.results.selection import rate
+from flopwise.results.selection import rate_text
 
 _MOST_LISTED_TIMINGS = 4000
 _MOST_NOTICES = 100
@@ -79,14 +79,13 @@ def machines(rows: Rows, labels: Labels) -> list[Machine]:
 
 
 def _listed(row: Measurement, labels: Labels) -> ListedTiming:
-    value, unit = rate(row)
     ends = (f"{end / (row.items_per_second or 1) - 1:+.1%}" for end in (row.low, row.high))
     share, error, limit = ceiling_share(row), row.check_error, row.check_limit
     check = "not recorded"
     if error is not None and limit is not None:
         check = f"{error:.2g} {'≤' if error <= limit else 'is over'} {limit:.2g}"
     figures = [
-        format_rate(value, unit.removesuffix("/s")),
+        rate_text(row),
         " ".join(ends) if row.low < row.high else "",
         si(row.seconds, "s"),
         share and f"{share}{' of' * (not row.above_ceiling)} {row.ceiling}",

@@ -7,15 +7,15 @@ from rich.console import Console
 from rich.table import Table
 
 from flopwise.base import terminal
-from flopwise.base.groups import collected
-from flopwise.base.units import format_count, format_rate, format_seconds
+from flopwise.base.groups import collected, grouped
+from flopwise.base.units import format_count, format_seconds
 from flopwise.report.marks import FOOTNOTES, NOT_COMPARABLE, marks, ratio_text
 from flopwise.report.run_summary import summary_of
 from flopwise.results import fields, noise
 from flopwise.results.comparable import comparable, same_work
 from flopwise.results.measurement import Measurement, Omission, Rows
 from flopwise.results.names import CEILING_KERNEL, CaseName
-from flopwise.results.selection import rate
+from flopwise.results.selection import rate, rate_figure, rate_text
 from flopwise.results.summaries import FileSummary
 
 _REFERENCE_CARD = "H100 SXM"
@@ -52,9 +52,9 @@ def print_table(run: FileSummary, bundled: Sequence[FileSummary], console: Conso
 
 
 def _print_timings(measurements: Rows, twins: Mapping[str, Measurement], console: Console) -> None:
-    for kernel in dict.fromkeys(entry.kernel for entry in measurements):
+    for same in grouped(measurements, lambda row: (row.kernel, bool(row.ns_per_day))).values():
         console.print()
-        console.print(_kernel_table([e for e in measurements if e.kernel == kernel], twins))
+        console.print(_kernel_table(same, twins))
     console.print()
     letters = "".join(map(marks, measurements))
     for letter, meaning in FOOTNOTES.items():
@@ -89,18 +89,17 @@ def _kernel_table(entries: Rows, twins: Mapping[str, Measurement]) -> Table:
         *([_REFERENCE_CARD, "Ratio"] if any(entry.case in twins for entry in entries) else []),
     )
     for entry in entries:
-        value, unit = rate(entry)
         cells = [
             f"{entry.case} {marks(entry)}".rstrip(),
             format_seconds(entry.seconds),
             f"±{entry.spread:.{int(entry.spread < 0.095)}%}" if entry.low < entry.high else "",
-            format_count(value) if one_unit else format_rate(value, unit.removesuffix("/s")),
+            rate_figure(entry) if one_unit else rate_text(entry),
         ]
         if has_ceiling:
             cells.append(noise.ceiling_share(entry))
         if twin := twins.get(entry.case):
             ratio = ratio_text(entry.items_per_second / twin.items_per_second)
-            cells += [format_count(rate(twin)[0]), ratio if comparable(entry, twin) else "‡"]
+            cells += [rate_figure(twin), ratio if comparable(entry, twin) else "‡"]
         table.add_row(*cells)
     return table
 

@@ -143,6 +143,7 @@ def _record(entry: Entry) -> dict[str, object]:
         "resources": resources(row),
         "unit": row.unit,
         "items_per_second": row.items_per_second,
+        **({"ns_per_day": row.ns_per_day} if row.ns_per_day else {}),
         "low": row.low,
         "high": row.high,
         "seconds": row.seconds,

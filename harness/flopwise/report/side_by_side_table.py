@@ -13,15 +13,17 @@ from flopwise.base.words import count, one_line
 from flopwise.report.marks import FOOTNOTES, NOT_COMPARABLE, marks, ratio_text
 from flopwise.report.side_by_side import Entry, SideBySide, Standing, state_of
 from flopwise.results.labels import resources
-from flopwise.results.selection import counts_in, rate
+from flopwise.results.selection import counts_in, rate, rate_figure
 
 MOST_COLUMNS = 4
 """Machines across the page. More go down it."""
 _MOST_FAILURES = 20
+_POOLED = "[…]"
 _MEANINGS = {f"({letter})": meaning for letter, meaning in FOOTNOTES.items()} | {
     "~": "the two differ by less than the spread of their samples",
     "†": "the same CPU, with another number of threads",
     "‡": NOT_COMPARABLE,
+    _POOLED: "the range of several runs, around their median. `fleet` names a slow one",
 }
 
 
@@ -104,7 +106,19 @@ class Printer:
         return cells
 
     def _figure(self, entry: Entry | None) -> str:
-        return f"{self._marks(entry)} {format_count(rate(entry.row)[0])}".strip() if entry else ""
+        if not entry:
+            return ""
+        parts = self._marks(entry), rate_figure(entry.row), self._spread(entry)
+        return " ".join(filter(None, parts))
+
+    def _spread(self, entry: Entry) -> str:
+        """Of pooled runs, whose median would hide a slow one."""
+        row = entry.row
+        if row.runs == 1:
+            return ""
+        self._signs.add(_POOLED)
+        low, high = (end / row.items_per_second - 1 for end in (row.low, row.high))
+        return f"[{low:+.0%} {high:+.0%}]"
 
     def _down(self) -> None:
         """Without rich's tables, which take minutes over a hundred thousand lines."""
@@ -114,18 +128,17 @@ class Printer:
         for case, entries in self._comparison.cases.items():
             lines = [f"{one_line(case)}: {_kernel_and_unit(entries)[1]}, time, ratio"]
             for entry in sorted(entries, key=lambda entry: -entry.row.items_per_second):
-                figures = format_count(rate(entry.row)[0]), format_seconds(entry.row.seconds)
+                figures = rate_figure(entry.row), format_seconds(entry.row.seconds)
                 columns = "".join(f"{text:>9}" for text in (*figures, self._ratio(entry)))
-                lines.append(
-                    f"  {padded[entry.row.machine]}{columns} {self._marks(entry)}".rstrip()
-                )
+                more = " ".join(filter(None, [self._marks(entry), self._spread(entry)]))
+                lines.append(f"  {padded[entry.row.machine]}{columns} {more}".rstrip())
             print("\n".join(lines), end="\n\n", file=self._console.file)
 
     def _headline(self, standings: Sequence[Standing]) -> None:
         rows = [entry.row for standing in standings for entry in standing.entries.values()]
         precisions = sorted({row.precision for row in rows})
         first = rows[0]
-        about = (f"{first.kernel}/{first.workload}", counts_in(rows), f"in {first.unit}/s")
+        about = (f"{first.kernel}/{first.workload}", counts_in(rows), f"in {rate(first)[1]}")
         self._say(f"\n{one_line(', '.join(filter(None, about)))}", "bold")
         heads = [head for precision in precisions for head in (precision.upper(), "Of best")]
         table = terminal.table("Device", *heads, "FP64 cost")
@@ -156,7 +169,7 @@ class Printer:
             self._console.print(table)
 
     def _per(self, entry: Entry, price: float) -> str:
-        return "‡ " * (entry.ratio is None) + format_count(entry.row.items_per_second / price)
+        return "‡ " * (entry.ratio is None) + format_count(rate(entry.row)[0] / price)
 
     def _device(self, standing: Standing) -> str:
         row = standing.row

@@ -70,7 +70,9 @@ class Views:
             "throughput": throughput(f"{kernel}-throughput", title, caption, bare, self.labels),
             "share": self._share(kernel, bare),
             "ranks": self._ranks(kernel, rows) if kernel != CEILING_KERNEL else [],
-            "variants": self._variants(kernel, [row for row in rows if not count_of(row)]),
+            "variants": self._variants(
+                kernel, [r for r in rows if not (count_of(r) or r.ns_per_day)]
+            ),
             "counts": self._counts(kernel, [r for r in rows if count_of(r) and r.ranks == 1]),
             "exposed": self._exposed(kernel, rows),
             "sizes": self._sweep(kernel, swept),

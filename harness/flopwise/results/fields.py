@@ -48,6 +48,10 @@ FLOPS_PER_SECOND = number("flops_per_second", "FLOP/s")
 WORKING_SET_BYTES = number("working_set_bytes", "B")
 RANK_MEMORY_BYTES = number("rank_memory_bytes", "B")
 
+STEP_FS = number("step_fs", "fs")
+"""A parameter: the time that an iteration of molecular dynamics simulates."""
+NS_PER_DAY = number("ns_per_day", "ns/day")
+
 NODES = number("nodes", default=1)
 SAME_NODE = flag("same_node", default=True)
 TRANSPORT = Field("transport", "", "", lambda value: isinstance(value, str))
@@ -55,6 +59,9 @@ EXPOSED_SECONDS = Field("exposed_seconds", "s", 0.0, _is_figure)
 BASELINE_FRACTION = number("baseline_fraction")
 
 GPU_THROTTLED = flag("gpu_throttled")
+GPU_THROTTLE_REASONS = Field("gpu_throttle_reasons", "", "", lambda value: isinstance(value, str))
+GPU_CLOCK_MHZ = number("gpu_clock_mhz", "MHz")
+GPU_MEMORY_CLOCK_MHZ = number("gpu_memory_clock_mhz", "MHz")
 GPU_POWER_WATTS = number("gpu_power_watts", "W")
 ENERGY_JOULES = number("energy_joules", "J")
 ENERGY_WINDOW_SECONDS = number("energy_window_seconds", "s")

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from flopwise.base.units import SECONDS_A_DAY
 from flopwise.results import fields
 from flopwise.results.fields import Field
 
 _Value = TypeVar("_Value")
+DYNAMICS = "md"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +118,17 @@ class Measurement:
     def extent(self) -> int:
         """Its size, or the items of an iteration where its binary states none."""
         return self.size.value if self.size else max(round(self.items), 1)
+
+    @property
+    def ns_per_day(self) -> float:
+        """0 unless it is molecular dynamics."""
+        return self[fields.STEP_FS] * 1e-6 * SECONDS_A_DAY / self.seconds if self.seconds else 0.0
+
+    @property
+    def job(self) -> str:
+        """What a buyer calls it: its kernel, or `md`. Empty for a case with any other option."""
+        others = self.other_options
+        return DYNAMICS if others == {"step": DYNAMICS} else "" if others else self.kernel
 
     @property
     def spread(self) -> float:

@@ -3,7 +3,7 @@
 from flopwise.base.units import percent
 from flopwise.results.measurement import Measurement, Rows
 
-_MOST_OTHER_LOAD = 0.1
+MOST_OTHER_LOAD = 0.1
 _MOST_SPREAD = 0.1
 _MOST_UNSTEADY_SHARE = 0.25
 
@@ -11,7 +11,7 @@ _MOST_UNSTEADY_SHARE = 0.25
 def why_too_busy(rows: Rows) -> str:
     """For the timings of one machine. Empty if it was quiet enough."""
     reasons = []
-    if (load := max((row.other_load for row in rows), default=0)) > _MOST_OTHER_LOAD:
+    if (load := max((row.other_load for row in rows), default=0)) > MOST_OTHER_LOAD:
         reasons.append(f"other programs took {load:.0%} of its cores")
     # Pooled runs differ by more than one run's samples do.
     unsteady = sum(row.runs == 1 and row.spread > _MOST_SPREAD for row in rows)

@@ -1,10 +1,11 @@
 """Which result files a command reads: those named, the user's local ones, the bundled ones."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from flopwise.base import locations, pool, terminal
 from flopwise.base.errors import InputError
@@ -12,6 +13,8 @@ from flopwise.base.files import json_files, json_files_in
 from flopwise.base.words import count
 from flopwise.results.file import ResultFile, case_of, read_result
 from flopwise.results.summaries import FileSummary, summarize
+
+_Read = TypeVar("_Read")
 
 
 def read_summaries(paths: Sequence[Path] | None) -> list[FileSummary]:
@@ -26,15 +29,30 @@ def read_summaries(paths: Sequence[Path] | None) -> list[FileSummary]:
 
 def read_named(paths: Sequence[Path]) -> list[FileSummary]:
     """Each once. A folder stands for its files, and the first that cannot be read is an error."""
+    return _each_file(_read, paths)
+
+
+def read_each(paths: Sequence[Path]) -> dict[Path, FileSummary | str]:
+    """As `read_named`, with the cause in the place of a file that cannot be read."""
+    return dict(_each_file(_read_or_explain, paths))
+
+
+def _each_file(read: Callable[[Path], _Read], paths: Sequence[Path]) -> list[_Read]:
     files = {file.resolve(): file for path in paths for file in json_files(_or_bundled(path))}
     with terminal.Activity(lambda: f"Reading {count(len(files), 'file')}"):
-        tasks = [partial(_read, file) for file in files.values()]
-        return pool.run_all(tasks, least_each=4)
+        return pool.run_all([partial(read, file) for file in files.values()], least_each=4)
+
+
+def _read_or_explain(path: Path) -> tuple[Path, FileSummary | str]:
+    try:
+        return path, _read(path)
+    except InputError as error:
+        return path, str(error)
 
 
 def _read(path: Path) -> FileSummary:
     result = read_result(path)
-    result.bundled = path.resolve() in map(Path.resolve, locations.bundled_results())
+    result.bundled = locations.is_bundled(path)
     return summarize(result)
 
 

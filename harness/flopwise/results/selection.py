@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from flopwise.base.groups import grouped
-from flopwise.results.fields import BYTES_PER_SECOND, FLOPS_PER_SECOND
+from flopwise.base.units import format_count, format_rate, rounded
+from flopwise.results.fields import BYTES_PER_SECOND, FLOPS_PER_SECOND, NS_PER_DAY
 from flopwise.results.labels import device_of
-from flopwise.results.measurement import Measurement, Rows
+from flopwise.results.measurement import DYNAMICS, Measurement, Rows
 from flopwise.results.names import CEILING_KERNEL, whole_number
 
 MESSAGE_OPTION = "bytes"
@@ -26,7 +27,29 @@ def rate(row: Measurement) -> tuple[float, str]:
         for known in (BYTES_PER_SECOND, FLOPS_PER_SECOND):
             if row[known]:
                 return row[known], known.unit
+    if row.ns_per_day:
+        return row.ns_per_day, NS_PER_DAY.unit
     return row.items_per_second, f"{row.unit}/s"
+
+
+def rate_figure(row: Measurement) -> str:
+    """Without its unit, such as `2.48 G`."""
+    return rounded(row.ns_per_day, 3) if row.ns_per_day else format_count(rate(row)[0])
+
+
+def rate_range(row: Measurement) -> tuple[str, str]:
+    """The lowest and the highest throughput, in the unit of `rate_figure`."""
+    if scale := row.ns_per_day / row.items_per_second:
+        return rounded(row.low * scale, 3), rounded(row.high * scale, 3)
+    return format_count(row.low), format_count(row.high)
+
+
+def rate_text(row: Measurement) -> str:
+    """Such as `2.48 G cells/s`, or `3,760 ns/day`."""
+    value, unit = rate(row)
+    if row.ns_per_day:
+        return f"{rate_figure(row)} {unit}"
+    return format_rate(value, unit.removesuffix("/s"))
 
 
 def drawable(row: Measurement) -> bool:
@@ -68,9 +91,17 @@ def plain(rows: Rows) -> list[Measurement]:
 
     Of a sweep over the amount of work, the largest case stands for all.
     """
-    bare = [row for row in rows if not row.other_options and drawable(row)]
+    return _on_fewest_ranks(row for row in rows if not row.other_options)
+
+
+def dynamics(rows: Rows) -> list[Measurement]:
+    """The same for the cases of molecular dynamics."""
+    return _on_fewest_ranks(row for row in rows if row.job == DYNAMICS)
+
+
+def _on_fewest_ranks(rows: Iterable[Measurement]) -> list[Measurement]:
     chosen = []
-    for own in grouped(bare, lambda row: (device_of(row), row.kernel)).values():
+    for own in grouped(filter(drawable, rows), lambda row: (device_of(row), row.kernel)).values():
         fewest = min(row.ranks for row in own)
         sweeps = grouped((r for r in own if r.ranks == fewest), lambda r: (r.workload, r.precision))
         chosen += [max(sweep, key=count_of) for sweep in sweeps.values()]

@@ -3,8 +3,9 @@
 import itertools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 from flopwise.base.groups import grouped
 from flopwise.base.strict_json import is_number
@@ -20,6 +21,15 @@ _LONG_STEM = 16
 
 
 @dataclass(frozen=True, kw_only=True)
+class GpuSettings:
+    """Of the card that a run's one-rank cases used. 0 where the file does not say."""
+
+    power_limit_watts: float = 0
+    pcie_generation: float = 0
+    pcie_lanes: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class FileSummary(Tables):
     """A tenth of the file's size in memory, so that hundreds can be held."""
 
@@ -32,6 +42,10 @@ class FileSummary(Tables):
     """What else two runs on one machine have to share, to be runs of the same thing."""
     memories: Mapping[str, float]
     """The bytes that its whole cards reported, by name."""
+    label: str = ""
+    device: str = ""
+    """What `run` was given as --label and --device."""
+    gpu_settings: GpuSettings = field(default_factory=GpuSettings)
 
     def narrowed_to(self, other: "FileSummary") -> "FileSummary":
         """With only the workloads that `other` has, on any backend or ranks."""
@@ -51,7 +65,14 @@ class FileSummary(Tables):
 def summarize(result: ResultFile) -> FileSummary:
     about, options = result.about, result.about.get("run", {})
     threads, transport = options.get("threads"), options.get("transport")
+    device = str(options.get("device") or "")
+    used = (g for g in about["gpus"] if device.partition(",")[0] in ("", str(g.get("index"))))
+    gpu: Mapping[str, Any] = next(used, {})
+    settings = {f.name: gpu[f.name] for f in fields(GpuSettings) if is_number(gpu.get(f.name))}
     return FileSummary(
+        label=str(options.get("label") or ""),
+        device=device,
+        gpu_settings=GpuSettings(**settings),
         **vars(tabulate(result)),
         path=result.path,
         machine=result.machine,

@@ -76,6 +76,8 @@ def _measurement(
     cores = result.about["cpu"].get("cores")
     needed_cores = name.ranks * (threads if on_cpu else 1) / max(figures.get("nodes", 1), 1)
     gpu = first.get("gpu_name") or next(iter(result.gpu_models), "GPU")
+    # A check of several items gives the one nearest to its limit, which may differ by sample.
+    closest = max(samples, key=lambda row: row["check_error"] / (row["check_limit"] or 1))
     return Measurement(
         machine=machine,
         device=result.cpu_model if on_cpu else result.card(gpu),
@@ -108,8 +110,8 @@ def _measurement(
         above_ceiling=above,
         within_noise=communicates and derive.is_within_noise(samples, baseline),
         other_load=result.other_load,
-        check_error=max(row["check_error"] for row in samples),
-        check_limit=figures["check_limit"],
+        check_error=closest["check_error"],
+        check_limit=closest["check_limit"],
         fits_in_cache=bool(first.get("fits_in_cache")),
         definition_hash=workload.get("definition_hash", ""),
         revision=workload["revision"] if is_number(workload.get("revision")) else None,

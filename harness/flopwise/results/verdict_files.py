@@ -1,4 +1,4 @@
-"""The files of --markdown and --junit, which hold this gate's verdict or say that there is none.
+"""The files of --markdown and --junit, which hold this check's verdict or say that there is none.
 
 Set-up uses this before any package is installed, so it needs the standard library alone.
 """
@@ -11,8 +11,10 @@ from pathlib import Path
 from flopwise.base.errors import InputError
 
 MARKDOWN_HEADING = "### Performance gate."
+FLEET_HEADING = "### Fleet check."
+_HEADINGS = {"gate": MARKDOWN_HEADING, "fleet": FLEET_HEADING}
 JUNIT_SUITE = "flopwise gate"
-_UNFINISHED = "No verdict: the gate did not finish. Its log has the cause."
+_UNFINISHED = "No verdict: it did not finish. Its log has the cause."
 _WITHOUT_VERDICT = {
     "--markdown": f"{MARKDOWN_HEADING} {_UNFINISHED}\n",
     "--junit": f"""<?xml version="1.0" encoding="UTF-8"?>
@@ -35,14 +37,17 @@ def withdraw_verdicts(arguments: Sequence[str]) -> None:
         option, _, value = word.partition("=")
         # `prepare` reports a file that cannot be written.
         with contextlib.suppress(OSError):
-            if option in _WITHOUT_VERDICT and _is_from_a_gate(path := Path(value or following)):
+            if option in _WITHOUT_VERDICT and _is_from("gate", path := Path(value or following)):
                 write(path, _WITHOUT_VERDICT[option])
 
 
-def prepare(markdown: Path | None, junit: Path | None, inputs: Iterable[Path | None]) -> None:
+def prepare(
+    command: str, markdown: Path | None, junit: Path | None, inputs: Iterable[Path | None]
+) -> None:
     """Before any time is spent, and before a slip on the command line costs a file."""
     taken = {os.path.realpath(path) for path in inputs if path}
-    named = zip(_WITHOUT_VERDICT.values(), (markdown, junit), strict=True)
+    texts = f"{_HEADINGS[command]} {_UNFINISHED}\n", _WITHOUT_VERDICT["--junit"]
+    named = zip(texts, (markdown, junit), strict=True)
     outputs = [(path, text) for text, path in named if path]
     for path, _ in outputs:
         place = Path(os.path.realpath(path))
@@ -53,9 +58,9 @@ def prepare(markdown: Path | None, junit: Path | None, inputs: Iterable[Path | N
         taken.add(str(place))
         if path.is_dir():
             raise InputError(f"cannot write {path}: it is a folder")
-        if _is_file(path) and path.stat().st_size and not _is_from_a_gate(path):
+        if _is_file(path) and path.stat().st_size and not _is_from(command, path):
             raise InputError(
-                f"{path} was not written by `gate`, so it is kept: choose another name"
+                f"{path} was not written by `{command}`, so it is kept: choose another name"
             )
     for path, text in outputs:
         if _is_file(path) or not path.exists():
@@ -73,10 +78,10 @@ def _is_file(path: Path) -> bool:
     return path.is_file() and str(path.absolute().parent) not in ("/dev", "/dev/fd")
 
 
-def _is_from_a_gate(path: Path) -> bool:
+def _is_from(command: str, path: Path) -> bool:
     if not _is_file(path):
         return False
     with path.open(encoding="utf-8", errors="replace") as file:
         head = file.read(256)
     is_junit = head.startswith("<?xml") and f'<testsuite name="{JUNIT_SUITE}"' in head
-    return is_junit or head.startswith(MARKDOWN_HEADING)
+    return (is_junit and command == "gate") or head.startswith(_HEADINGS[command])

@@ -48,4 +48,5 @@ def new_context(description: Mapping[str, Any]) -> dict[str, Any]:
 
 def _public_gpu(gpu: Mapping[str, Any]) -> dict[str, Any]:
     public = {name: value for name, value in gpu.items() if name not in _PRIVATE_GPU_FIELDS}
+    public |= nvml.settings(gpu.get("uuid", ""))
     return {**public, "name": sharing.name_of(gpu), "reported_name": gpu["name"]}

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from flopwise.base.units import format_rate, format_wait, si
+from flopwise.base.units import format_rate, format_wait, rounded, si
 from flopwise.results.derive import median_of
-from flopwise.results.fields import BYTES_PER_SECOND, FLOPS_PER_SECOND
+from flopwise.results.fields import BYTES_PER_SECOND, FLOPS_PER_SECOND, NS_PER_DAY
 from flopwise.results.file import Row, is_sample
 from flopwise.results.names import CEILING_KERNEL, CaseName
 from flopwise.results.samples import failure
@@ -80,6 +80,8 @@ def outcome(case: Case, rows: Sequence[Row]) -> str:
     for known in (BYTES_PER_SECOND, FLOPS_PER_SECOND):
         if case.binary.kernel == CEILING_KERNEL and (value := median_of(samples, known.name)):
             return si(value, known.unit, zeros=True)
+    if ns_per_day := median_of(samples, NS_PER_DAY.name):
+        return f"{rounded(ns_per_day, 3)} {NS_PER_DAY.unit}"
     return format_rate(
         median_of(samples, "items_per_second") or 0, case.listing.get("unit", "items")
     )

@@ -61,6 +61,7 @@ class Request:
     transport: str | None = None
     repetitions: int | None = None
     launches: int | None = None
+    label: str | None = None
     own_launcher: bool = False
     """The command itself is not kept: it may hold paths and account names."""
 
@@ -87,9 +88,10 @@ class Request:
     def _is_well_formed(self) -> bool:
         ranks = self.ranks if isinstance(self.ranks, list) else [0]
         counts = [self.threads, self.repetitions, self.launches, *ranks]
+        texts = self.filter, self.device, self.transport, self.label
         return (
             self.suite in list(Suite)
             and all(count is None or (isinstance(count, int) and count > 0) for count in counts)
             and None not in ranks
-            and all(isinstance(s, str | None) for s in (self.filter, self.device, self.transport))
+            and all(isinstance(s, str | None) for s in texts)
         )

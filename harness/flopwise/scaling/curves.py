@@ -117,6 +117,7 @@ def _point(
         nodes=row.nodes,
         seconds=row.seconds,
         items_per_second=row.items_per_second,
+        ns_per_day=row.ns_per_day or None,
         fits_in_cache=row.fits_in_cache and row.ceiling == "triad",
         caveat=caveat,
     )

@@ -11,7 +11,7 @@ from flopwise.hardware.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
 from flopwise.models.kernels import model_of
 from flopwise.models.load import TooManyRanksError
 from flopwise.models.ranks import predict
-from flopwise.results.fields import TRANSPORT
+from flopwise.results.fields import STEP_FS, TRANSPORT
 from flopwise.results.measurement import Measurement, Rows
 from flopwise.results.names import CEILING_KERNEL
 from flopwise.running.steps import doubling
@@ -80,11 +80,17 @@ def _chosen(alone: Rows, timings: Rows, choice: Choice, *, weak: bool) -> Iterat
     """Each kernel's largest plain case that has run on several ranks, or all of --filter's."""
     spread = {family_of(one) for one in timings if one.ranks > 1}
     groups = grouped(
-        alone, lambda r: (r.machine, curve_name(r) if choice.filter else r.kernel, r.precision)
+        alone,
+        lambda r: (
+            r.machine,
+            curve_name(r) if choice.filter else r.kernel,
+            r.precision,
+            r[STEP_FS],
+        ),
     )
 
     def fitness(one: Measurement) -> tuple[bool, bool, bool, int, float]:
-        plain = set(one.other_options) <= {"scaling"}
+        plain = set(one.other_options) <= {"scaling", "step"}
         threads = one.threads if one.backend == "cpu" else 0
         return (
             plain,
@@ -154,6 +160,7 @@ def _curve(one: Measurement, timings: Rows, cluster: Cluster, *, weak: bool) -> 
             nodes=-(-ranks // fabric.ranks_per_node),
             seconds=step.seconds,
             items_per_second=one.items_per_second * serial / step.seconds,
+            ns_per_day=one.ns_per_day * one.seconds / step.seconds or None,
             communication_share=step.communication_share,
             memory_bytes=step.memory_bytes,
         )

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from flopwise.base.units import percent, si
+from flopwise.base.units import percent, rounded, si
 from flopwise.base.words import count, one_line
 from flopwise_plots.curves import AXIS_NAMES, Curve, CurvePoint
 
@@ -61,7 +61,7 @@ def by_title(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:
 def cells(group: Sequence[Curve], *, brief: bool = False) -> tuple[list[str], list[list[str]]]:
     """Headings and rows, without empty columns. `brief` thins a long projection out."""
     projected = group[0].projected
-    headings = ["Case", "N", "Time", "Speed-up", "Range", "Effic.", "Comm.", "Memory"]
+    headings = ["Case", "N", "Time", "ns/day", "Speed-up", "Range", "Effic.", "Comm.", "Memory"]
     headings += ["Model", "Error", "Note"]
     if projected:
         headings[2] = "Projected time"
@@ -88,6 +88,7 @@ def _cells(point: CurvePoint) -> list[str]:
     return [
         str(point.count),
         si(point.seconds, "s"),
+        rounded(point.ns_per_day, 3) if point.ns_per_day else "",
         ratio(point.speedup),
         f"{ratio(point.speedup_low)}–{ratio(point.speedup_high)}" * spread,
         share(point.efficiency),

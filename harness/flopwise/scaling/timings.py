@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from flopwise.hardware.links import Fabric, Link
 from flopwise.results.comparable import SPREADING_OPTIONS, comparable
-from flopwise.results.fields import SAME_NODE, TRANSPORT
+from flopwise.results.fields import SAME_NODE, STEP_FS, TRANSPORT
 from flopwise.results.measurement import Measurement, Rows
 from flopwise.results.names import LINK_BYTES, LINK_WORKLOAD, CaseName
 from flopwise.results.summaries import FileSummary
@@ -38,6 +38,7 @@ def sizes_of(one: Measurement, timings: Rows) -> list[Measurement]:
         other
         for other in timings
         if family_of(other)[:5] == family_of(one)[:5]
+        and other[STEP_FS] == one[STEP_FS]
         and (other.ranks, other.shares, comparable(other, one)) == (1, "1", True)
         and (one.backend != "cpu" or other.threads == one.threads)
     ]

@@ -127,7 +127,7 @@ def test_the_limit_follows_the_size(advise, size, limit):
 
 
 def test_a_cpu_that_wins_is_named_first(advise):
-    assert advise(*AVALANCHE, "--size", 100)["findings"][0].startswith("A CPU beats every card")
+    assert advise(*AVALANCHE, "--size", 1)["findings"][0].startswith("A CPU beats every card")
 
 
 def test_a_budget_that_buys_nothing_is_said_to(advise):
@@ -214,7 +214,7 @@ def test_a_measured_card_that_the_catalogue_lacks(invoke, made_up_result):
     ("arguments", "cause"),
     [
         (("--gpu", "RTX 4070 Ti"), "neither in the catalogue nor in a result file"),
-        (("--kernel", "fft"), "There are: avalanche, halo, pme"),
+        (("--kernel", "fft"), "There are: avalanche, halo, md, pme"),
         (("--kernel", "pme", "--workload", "dhfr"), "There are: cellulose, factorix, jac, stmv"),
         (("--kernel", "pme", "--size", "0"), "whole number from 1 up"),
         (("--kernel", "pme", "--size", "-5"), "whole number from 1 up"),
@@ -333,3 +333,9 @@ def test_each_size_is_held_against_one_cpu(advise, h100_file, monkeypatch):
     assert any(line.startswith("At 10,000 starting electrons") for line in mixed["findings"])
     answers = [mixed, *(advise(*job, "--size", size) for size in (1, 10, 100))]
     assert len({advice["cards"][0]["beats_cpu_from_size"] for advice in answers}) == 1
+
+
+def test_the_cpu_of_a_bundled_study_is_not_the_user_s(invoke):
+    study = locations.checkout() / "results/studies/h100-sxm-ansys-gem.json"
+    printed = invoke("--results", study, *AVALANCHE, "--workload", "map-ansys-gem").stdout
+    assert "the Intel Xeon of h100-sxm-ansys-gem.json" in printed

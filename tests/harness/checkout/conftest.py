@@ -73,7 +73,7 @@ class Machine:
             self._create(self.folder, name)
         for name in ("id", "sudo", "apt-get", "dpkg", "ctest"):
             self._create(self.folder, name)
-        for name in ("dirname", "readlink", "env", "cp", "mkdir", "rmdir", "sleep"):
+        for name in ("dirname", "readlink", "env", "cp", "mkdir", "nice", "rmdir", "sleep"):
             (self.folder / "bin" / name).symlink_to(shutil.which(name))
         self.script(self.folder / "bin/python3", f'exec "{sys.executable}" "$@"')
         self.script(self.folder / "packages/python3/bin/python3", f'exec "{sys.executable}" "$@"')

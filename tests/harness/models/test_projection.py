@@ -60,15 +60,28 @@ def test_a_profile_is_summed_over_each_kernel_s_launches():
     }
 
 
-def test_the_counts_agree_with_the_profiler_where_they_decide_a_projection(h100_file):
-    ratios = check_counts.compare(h100_file.parent / "studies/h100-sxm-counters.csv", h100_file)
+@pytest.fixture(scope="module")
+def ratios(h100_file):
+    return check_counts.compare(h100_file.parent / "studies/h100-sxm-counters.csv", h100_file)
+
+
+def test_the_counts_agree_with_the_profiler_where_they_decide_a_projection(ratios):
     for case in check_counts.CASES:
         if "/fp64/" in case:
             assert ratios[case, "whole", "fp64"] == pytest.approx(1, abs=0.1), case
         if not case.startswith("avalanche"):
             assert ratios[case, "whole", "bytes"] == pytest.approx(1, abs=0.15), case
-        hottest = "direct" if case.startswith("pme") else "whole"
-        assert ratios[case, hottest, "instructions"] == pytest.approx(1, abs=0.1), case
+
+
+OUTDATED = pytest.mark.xfail(reason="the counters are of revision 2: profile again", strict=True)
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(c, marks=[OUTDATED] * ("/gem/" in c)) for c in check_counts.CASES]
+)
+def test_the_hottest_loop_has_the_instructions_that_the_profiler_saw(ratios, case):
+    hottest = "direct" if case.startswith("pme") else "whole"
+    assert ratios[case, hottest, "instructions"] == pytest.approx(1, abs=0.1)
 
 
 def test_no_stage_was_measured_faster_than_its_counts_allow(estimator):
@@ -107,7 +120,7 @@ def test_every_card_has_an_ordered_range_in_every_case(estimator):
 
 def test_few_fp64_lanes_run_at_their_own_peak(estimator):
     estimate = estimator.estimate(RTX_3090, GEM.format("fp64"))
-    operations = 227 * estimate.row.values["trials_per_collision"]
+    operations = 213 * estimate.row.values["trials_per_collision"]
     assert estimate.row.items_per_second * operations == pytest.approx(82 * 2 * 1.695e9, rel=0.01)
     assert estimate.limits["fp64"] == pytest.approx(1)
 
@@ -195,7 +208,7 @@ def test_an_amd_card_s_stencil_has_the_published_ratio(estimator):
 
 
 @pytest.mark.parametrize(
-    ("name", "cases", "limit"), [("h200-sxm", 36, 0.10), ("studies/h100-sxm-8-sms", 27, 0.15)]
+    ("name", "cases", "limit"), [("h200-sxm", 36, 0.10), ("studies/h100-sxm-8-sms", 24, 0.15)]
 )
 def test_other_measured_cards_are_projected_from_the_h100_alone(h100_file, name, cases, limit):
     check, *_ = check_projection.checks([h100_file, h100_file.parent / f"{name}.json"])

@@ -117,7 +117,7 @@ def test_an_unknown_kernel_divides_evenly_and_may_gain_nothing(h100):
 
 def test_two_ranks_on_one_card_under_mps_lie_in_the_models_range(h100_file):
     files = [h100_file, h100_file.parent / "studies/h100-sxm-mps.json"]
-    choice = Choice(filter=r"cellulose/fp32/gpu/ranks:\d$")
+    choice = Choice(filter=r"halo/512/fp32/gpu/ranks:(1|2/transport:ipc)$")
     alone, shared = (timings_of([summarize(read_result(file))]) for file in files)
     (curve,) = measured_curves([*(t for t in alone if t.ranks == 1), *shared], choice)
     assert not curve.scales

@@ -85,9 +85,13 @@ def test_the_odd_one_is_marked_when_it_is_named_first(copy):
 
 
 def test_a_ratio_between_thread_counts_of_one_cpu_is_marked():
-    case, one_thread = "pme/jac/fp32/cpu/ranks:1", "studies/intel-xeon-scale/ranks-1.json"
-    for other, marked in ((one_thread, True), ("h200-sxm.json", False), ("amd-epyc.json", False)):
-        lines = printed(H100, H100.parent / other, pattern=f"{case}$").splitlines()
+    case, one_thread = "pme/jac/fp32/cpu/ranks:1/step:md", "studies/amd-epyc-one-core.json"
+    for first, other, marked in (
+        ("amd-epyc.json", one_thread, True),
+        ("h100-sxm.json", "h200-sxm.json", False),
+        ("h100-sxm.json", "amd-epyc.json", False),
+    ):
+        lines = printed(H100.parent / first, H100.parent / other, pattern=f"{case}$").splitlines()
         assert ("†" in next(line for line in lines if case in line)) == marked
 
 

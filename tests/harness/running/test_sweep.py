@@ -144,15 +144,15 @@ def test_the_real_kernels_are_swept_strong_and_weak(flopwise, tmp_path):
         assert two / one == pytest.approx(2 if curve["scaling"] == "weak" else 1)
         if not curve["points"][1]["caveat"]:
             assert curve["points"][1]["prediction"]["seconds"] > 0
-    assert len(curves) == 2
+    assert sorted("step:md" in curve["name"] for curve in curves) == [False, False, True, True]
 
 
 @pytest.mark.parametrize("kernel", ["avalanche", "halo", "pme"])
 def test_sweep_cases_come_strong_and_weak_on_both_backends(bin_dir, kernel):
     command = [bin_dir / f"flopwise-bench-{kernel}", "--list", "--sweep", "3"]
     names = [case["name"] for case in json.loads(subprocess.check_output(command))["cases"]]
-    assert len(names) == 8
-    assert sum(name.endswith("/times:3") for name in names) == 4
+    assert len(names) == (16 if kernel == "pme" else 8)
+    assert sum(name.endswith("/times:3") for name in names) == len(names) / 2
 
 
 def test_the_script_passes_the_users_text_on_as_text(fake):
