@@ -15,13 +15,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from flopwise.advice.sizes import at_size
 from flopwise.base.groups import grouped
 from flopwise.hardware.cards import Card, catalogue
 from flopwise.hardware.links import link_of
 from flopwise.models.estimates import Estimator
 from flopwise.models.programs import PROGRAMS, MdStep, on_several_gpus
 from flopwise.models.ranks import ProjectedStep, predict
+from flopwise.models.sizes import at_size
 from flopwise.models.value import Ranged
 from flopwise.results.comparable import comparable
 from flopwise.results.file import ResultFile, read_result

@@ -152,6 +152,16 @@ class TrackChart(Chart):
 class ScalingChart(Chart):
     subtitle: str
     curves: Sequence[Curve]
+    work: float = 1
+    """How many of each point's `seconds` make a solution."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlateChart(ScalingChart):
+    """One panel of it alone, for a paper."""
+
+    panel: str
+    width_mm: float
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-AXIS_NAMES = {"threads": "threads", "ranks": "CPU ranks", "gpus": "GPUs"}
+UNIT_NAMES = {"threads": "thread", "ranks": "rank", "gpus": "GPU", "cores": "core", "nodes": "node"}
+"""What each axis counts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,14 +24,21 @@ class Prediction:
 @dataclass(frozen=True, kw_only=True)
 class CurvePoint:
     count: int
-    """Threads, ranks or GPUs."""
     ideal: float
     """The speed-up of perfect scaling."""
-    case: str
-    threads: int
-    nodes: int
-    seconds: float
-    items_per_second: float
+    case: str = ""
+    threads: int | None = None
+    nodes: int | None = None
+    seconds: float | None
+    """None where a user's column names no unit of time."""
+    fastest_seconds: float | None = None
+    slowest_seconds: float | None = None
+    items_per_second: float | None
+    value: float | None = None
+    """As in the user's column: the median of `runs`, or what is projected."""
+    value_low: float | None = None
+    value_high: float | None = None
+    runs: int | None = None
     ns_per_day: float | None = None
     speedup: float | None = None
     """Throughput over that of the curve's first point. None where there is a caveat."""
@@ -58,12 +66,14 @@ class CurvePoint:
 @dataclass(frozen=True, kw_only=True)
 class Curve:
     name: str
-    kernel: str
-    precision: str
-    machine: str
-    device: str
+    label: str
+    """In a figure's key."""
+    kernel: str = ""
+    precision: str = ""
+    machine: str = ""
+    device: str = ""
     axis: str
-    """A key of `AXIS_NAMES`."""
+    """A key of `UNIT_NAMES`."""
     scaling: str
     """`strong` or `weak`."""
     source: str
@@ -73,7 +83,23 @@ class Curve:
     """What a projection is for."""
     limit: str = ""
     """Where a projection ends early, or what it lacks."""
+    file: str = ""
+    column: str = ""
+    """With `file`, where a user's own timings are from."""
+    is_rate: bool = False
+    """Whether that column has throughputs."""
+    law: str = ""
+    """That by which it continues the measured curve of the same name."""
     points: Sequence[CurvePoint]
+
+    @property
+    def axis_name(self) -> str:
+        return "CPU " * (self.axis == "ranks" and not self.file) + f"{UNIT_NAMES[self.axis]}s"
+
+    @property
+    def shows_values(self) -> bool:
+        """Whether the user's column says something that the times do not."""
+        return self.is_rate or self.points[0].seconds is None
 
     @property
     def projected(self) -> bool:
@@ -85,4 +111,4 @@ class Curve:
 
     @property
     def scales(self) -> bool:
-        return len(self.drawn_points) > 1
+        return len(self.drawn_points) > 1 or bool(self.law)

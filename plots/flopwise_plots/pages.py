@@ -28,6 +28,7 @@ _DRAW: Mapping[type[charts.Chart], Callable[[Any], canvas.Canvas]] = {
     charts.GainChart: draw_physics.draw_gain,
     charts.TrackChart: draw_physics.draw_tracks,
     charts.ScalingChart: draw_scaling.draw,
+    charts.PlateChart: draw_scaling.draw_plate,
     charts.FleetChart: draw_fleet.draw,
     charts.HistoryChart: draw_history.draw,
 }

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flopwise.advice.jobs import ResolvedJob
-from flopwise.advice.kernel_job import KernelJob, is_same_problem
+from flopwise.advice.kernel_job import KernelJob
 from flopwise.advice.offers import Offer
-from flopwise.advice.sizes import at_size
 from flopwise.base.groups import grouped
 from flopwise.models.estimates import MEASURED, Estimate
+from flopwise.models.sizes import at_size, is_same_problem
 from flopwise.results.measurement import Measurement, Rows
 
 _HALVINGS = 12

@@ -1,22 +1,17 @@
 """What the buyer wants to run: a kernel or a program at a size, or a weighted mix of them."""
 
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from flopwise.base.errors import InputError
 from flopwise.models.estimates import Estimate
+from flopwise.models.sizes import parse_size
 from flopwise.results.names import PRECISIONS
 
 MAX_JOBS = 32
 INDEPENDENT, SHARED = "independent", "shared"
-
-_SIZE = re.compile(
-    r"(\d{1,3}(?:[,_ ]\d{3})+|-?\d{1,30}(?:\.\d+)?(?:e\+?\d{1,2})?) ?([km]?)(\^3|³)?"
-)
-_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,13 +67,8 @@ def with_details(spec: JobSpec, details: Sequence[str]) -> JobSpec:
     for detail in (detail.strip() for detail in details):
         if detail.casefold() in PRECISIONS:
             spec = replace(spec, precision=detail.casefold())
-        elif found := _SIZE.fullmatch(detail.casefold()):
-            size = min(float(re.sub("[,_ ]", "", found[1])) * _MULTIPLES[found[2]], 1e18)
-            if re.fullmatch(r"\d+\.\d{3}", detail):
-                raise InputError(f"write the size {detail!r} without its dot")
-            if not 1 <= size < 1e18 or abs(size - round(size)) > 1e-6:
-                raise InputError(f"a size is a whole number from 1 up, and {detail!r} is not")
-            spec = replace(spec, size=round(size), cubed=bool(found[3]))
+        elif typed := parse_size(detail):
+            spec = replace(spec, size=typed[0], cubed=typed[1])
         else:
             spec = replace(spec, workload=detail)
     return spec

@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 from flopwise.advice.jobs import INDEPENDENT, SHARED, JobSpec, NoOfferError, ResolvedJob
-from flopwise.advice.sizes import around, at_size
 from flopwise.base.errors import InputError
 from flopwise.hardware.cards import catalogue
 from flopwise.models.estimates import MEASURED, PROJECTED, Estimate, Estimator
 from flopwise.models.kernels import model_of
 from flopwise.models.load import TooManyRanksError
 from flopwise.models.ranks import on_several
-from flopwise.results.comparable import comparable
-from flopwise.results.fields import MOST_SIZE, STEP_FS
+from flopwise.models.sizes import around, at_size, extent_of, is_same_problem
+from flopwise.results.fields import STEP_FS
 from flopwise.results.measurement import DYNAMICS, Measurement, Rows
 
 ASSUMED_PRECISION = "fp64"
@@ -98,22 +97,7 @@ def resolve(spec: JobSpec, estimator: Estimator) -> KernelJob:
     )
     if spec.size is None:
         return KernelJob(spec, family, headline, estimator)
-    size = _checked_size(spec, spec.size, headline)
-    return KernelJob(replace(spec, size=size, cubed=False), family, headline, estimator)
-
-
-def is_same_problem(row: Measurement, headline: Measurement) -> bool:
-    families = {one.size.family if one.size else one.workload for one in (row, headline)}
-    return row.precision == headline.precision and len(families) == 1 and comparable(row, headline)
-
-
-def _checked_size(spec: JobSpec, typed: int, headline: Measurement) -> int:
-    stated = headline.size
-    if not stated or (spec.workload and not stated.option):
+    if not headline.size or (spec.workload and not headline.size.option):
         raise InputError(f"for {spec.kernel}, a workload's name already fixes the size")
-    size = typed**3 if spec.cubed and stated.dimensions != 3 else typed
-    if size > (most := min(headline[MOST_SIZE], 1e18)):
-        raise InputError(
-            f"the size of {spec.kernel} counts {stated.unit}, and the limit is {most:,.0f}"
-        )
-    return size
+    size = extent_of(spec.size, headline, cubed=spec.cubed)
+    return KernelJob(replace(spec, size=size, cubed=False), family, headline, estimator)

@@ -78,6 +78,19 @@ def span(values: Iterable[float], show: Callable[[float], str] = rounded) -> str
     return " to ".join(dict.fromkeys([show(ordered[0]), show(ordered[-1])]))
 
 
+def time_unit(seconds: float) -> tuple[float, str]:
+    """The unit in which people would say it, with its seconds."""
+    units = [(SECONDS_A_DAY, "days"), (3600, "h"), (60, "min")]
+    units = [unit for unit in units if seconds >= 2 * unit[0]]
+    small = [unit for unit in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= unit[0]]
+    return [*units, *small, (1e-9, "ns")][0]
+
+
+def format_duration(seconds: float) -> str:
+    size, name = time_unit(seconds)
+    return f"{rounded(seconds / size, 3)} {name}"
+
+
 def format_wait(seconds: float) -> str:
     """A time that someone has to wait, to the second."""
     minutes, rest = divmod(math.ceil(seconds), 60)

@@ -17,7 +17,7 @@ def scale(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="FILES", help="Draw these result files or folders, and run nothing."
+            metavar="FILES", help="Draw these result files, folders or CSV tables, and run nothing."
         ),
     ] = None,
     over: Annotated[
@@ -57,7 +57,11 @@ def scale(
     ] = None,
     timeout: Annotated[float | None, options.amount("SECONDS", "Limit per case.")] = None,
     project: Annotated[
-        int | None, options.whole("Project to this many GPUs. Default: 4096.")
+        int | None, options.whole("Project to this many GPUs, or what a table counts.")
+    ] = None,
+    size: Annotated[
+        str | None,
+        options.text("N", "Project one --kernel's problem at this size, as 4096 or 50M."),
     ] = None,
     interconnect: Annotated[
         str | None, options.text("NAME", f"{', '.join(INTERCONNECTS)}. Default: ndr.")
@@ -85,17 +89,41 @@ def scale(
     slurm: Annotated[
         list[str] | None, options.text("NAME=VALUE", "An #SBATCH option. May be repeated.")
     ] = None,
+    columns: Annotated[
+        list[str] | None,
+        options.text("TITLE", "A table's column of timings. May be repeated.", "--column"),
+    ] = None,
+    work: Annotated[
+        float | None,
+        options.amount(
+            "N", "The job's length, in a table's steps, ns or runs.", min=1e-9, max=1e30
+        ),
+    ] = None,
+    efficiency: Annotated[
+        float | None,
+        options.amount(
+            "PERCENT", "That which a table's job must keep. Default: 70.", min=2, max=100
+        ),
+    ] = None,
+    labels: Annotated[
+        list[str] | None, options.text("OLD=NEW", "Relabel a curve. May be repeated.", "--label")
+    ] = None,
+    width_mm: Annotated[
+        float | None,
+        options.amount("MM", "Of each panel's own file. Default: 85.", min=40, max=300),
+    ] = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Draw no page.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Sweep over threads, ranks and GPUs, plot the scaling, and project it to a cluster."""
+    """Sweep over threads, ranks and GPUs, or read your own timings. Plot and project them."""
     from flopwise.base import locations, terminal
+    from flopwise.inputs.study import is_table, read_studies
     from flopwise.launch.placement import Placement, optional_flags
     from flopwise.results.reading import read_named
     from flopwise.results.summaries import summarize
     from flopwise.running import sbatch as batch
     from flopwise.running import sweep
-    from flopwise.scaling.present import present
+    from flopwise.scaling.present import Presentation, present
     from flopwise.scaling.projection import Cluster
     from flopwise_plots.folder import refuse_foreign
 
@@ -110,7 +138,26 @@ def scale(
     }
     running = single | {"over": over, "count": counts, "resume": resume or None, "sbatch": sbatch}
     if files and (given := optional_flags(**running)):
-        raise InputError(f"{given[0]} is for a sweep, and with result files nothing is run")
+        raise InputError(f"{given[0]} is for a sweep, and with files nothing is run")
+    tables = list({path.resolve(): path for path in files or () if is_table(path)}.values())
+    named = [path for path in files or () if not is_table(path)]
+    if not tables and (given := optional_flags(column=columns, work=work, efficiency=efficiency)):
+        raise InputError(f"{given[0]} is for a CSV table of your own timings")
+    links: dict[str, Any] = {
+        "size": size,
+        "interconnect": interconnect,
+        "latency_us": latency_us,
+        "bandwidth_gbs": bandwidth_gbs,
+        "node_link": node_link,
+    }
+    built_in = {
+        "kernel": kernels,
+        "precision": precisions,
+        "filter": pattern,
+        "staged": staged or None,
+    }
+    if tables and not named and (given := optional_flags(**links, **built_in)):
+        raise InputError(f"{given[0]} is for flopwise's own kernels, and no result file is named")
     if counts and up_to:
         raise InputError("give --count or --up-to, not both")
     if sbatch is None and (nodes or slurm):
@@ -118,15 +165,7 @@ def scale(
     Placement(launcher, threads, device, transport)
     chosen = [p.value for p in precisions or ()] or ([] if files or pattern else ["fp32"])
     choice = Choice(kernels=kernels or (), precisions=chosen, filter=pattern)
-    cluster = Cluster(
-        project=project,
-        interconnect=interconnect,
-        latency_us=latency_us,
-        bandwidth_gbs=bandwidth_gbs,
-        node_link=node_link,
-        gpus_per_node=gpus_per_node,
-        staged=staged,
-    )
+    cluster = Cluster(project=project, gpus_per_node=gpus_per_node, staged=staged, **links)
     if files:
         folder = output or locations.local_results_dir() / "scaling"
     else:
@@ -139,10 +178,16 @@ def scale(
         if Axis.GPUS in (over or ()) and not gpus_per_node:
             raise InputError("say with --gpus-per-node how many GPUs the job is to ask for")
         flags = single | asdict(cluster) | {"staged": None, "filter": pattern}
-        flags |= {"launcher": launcher or "srun", "output": folder.absolute()}
+        flags |= {"launcher": launcher or "srun", "output": folder.absolute(), "width_mm": width_mm}
         pairs = [optional_flags(**{name: value}) for name, value in flags.items()]
         axes = over or ([Axis.GPUS] if gpus_per_node else [])
-        repeated = {"over": axes, "count": counts, "kernel": kernels, "precision": precisions}
+        repeated = {
+            "over": axes,
+            "count": counts,
+            "kernel": kernels,
+            "precision": precisions,
+            "label": labels,
+        }
         pairs += [optional_flags(**{n: v}) for n, values in repeated.items() for v in values or ()]
         arguments = ["=".join(pair) for pair in pairs if pair]
         arguments += ["--resume", *["--staged"] * staged, *["--no-report"] * no_report]
@@ -157,8 +202,9 @@ def scale(
             print(f"Submit it with: sbatch {shlex.quote(str(sbatch))}\nResults will go to {folder}")
         return
 
+    studies = [study for table in tables for study in read_studies(table, columns or ())]
     if files:
-        results = read_named(files)
+        results = read_named(named) if named else []
     else:
         request = SweepRequest(
             choice=choice,
@@ -168,7 +214,14 @@ def scale(
             **single,
         )
         results = list(map(summarize, sweep.run_sweep(request, folder, resume=resume)))
-    page_folder = None if no_report else folder
-    present(results, choice, cluster, page_folder=page_folder, swept=not files, as_json=as_json)
+    wanted = Presentation(
+        page_folder=None if no_report else folder,
+        width_mm=width_mm,
+        labels=labels or (),
+        work=work,
+        efficiency=efficiency,
+        as_json=as_json,
+    )
+    present(results, studies, choice, cluster, wanted, swept=not files)
     if not files and any(one.failed for result in results for one in result.omissions):
         raise typer.Exit(ExitStatus.FAILED)

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
+from flopwise.inputs.tables import marks_shown, readings
+
 _CODES = (
     "USD EUR GBP CHF JPY CNY INR KRW CAD AUD NZD SGD HKD TWD BRL MXN SEK NOK DKK PLN CZK HUF ZAR "
     "ILS TRY RUB UAH RON BGN ISK AED SAR THB MYR IDR VND PHP ARS CLP COP EGP NGN PKR KES"
@@ -65,26 +67,15 @@ def is_amount(text: str) -> bool:
     return bool(_digits(text))
 
 
-def _readings(digits: str) -> dict[str, float]:
-    """The value under each decimal mark with which the digits make sense."""
-    readings = {}
-    for mark, other in (".,", ",."):
-        grouped = rf"\d{{1,3}}(?:\{other}\d{{2,3}})*\{other}\d{{3}}|\d{{1,3}}(?:[' ]\d{{3}})+"
-        if found := re.fullmatch(rf"(\d+|{grouped})(?:\{mark}(\d*))?(e\+?\d+)?", digits):
-            whole = re.sub(r"\D", "", found[1])
-            readings[mark] = float(f"{whole}.{found[2] or 0}{found[3] or ''}")
-    return readings
-
-
 def decimal_mark(amounts: Iterable[str]) -> str:
     """The mark that these amounts show to be the decimal one, or "" if they do not agree on one."""
-    marks = {next(iter(found)) for a in amounts if len(found := _readings(_digits(a))) == 1}
+    marks = marks_shown(map(_digits, amounts))
     return marks.pop() if len(marks) == 1 else ""
 
 
 def value(amount: str, mark: str = "") -> float:
     """Without a known `mark`, three digits after a dot or a comma are thousands, since prices have
     two decimals at most. Raises ValueError for text that makes no number."""
-    if not (readings := _readings(_digits(amount))):
+    if not (values := readings(_digits(amount))):
         raise ValueError("it is not an amount of money")
-    return readings.get(mark, max(readings.values()))
+    return values.get(mark, max(values.values()))

@@ -1,19 +1,16 @@
 """Reads the user's quotes from a table that a spreadsheet saved. docs/advise.md has the rules."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from flopwise.base import terminal
-from flopwise.base.files import error_at, read_small
+from flopwise.base.files import error_at
 from flopwise.hardware.cards import matching_cards, split_count
 from flopwise.inputs import money
-from flopwise.inputs.text import decode
+from flopwise.inputs.tables import TableRow, read_tables
 
-MAX_BYTES, MAX_COLUMNS = 2**18, 64
 LEAST_PRICE, MOST_PRICE = 50, 1e10
 
 _PRICE = r"(einzel|stück|netto|brutto)?preis|prices?|prix|precio|prezzo|preço|prij?s|cena"
@@ -43,15 +40,6 @@ _MEMORY_TITLE = r"(?i)(gpu )?(memory|vram|speicher|mémoire)( \(?gi?b\)?)?"
 
 
 @dataclass(frozen=True)
-class _Line:
-    line: int
-    cells: Sequence[str]
-
-    def __getitem__(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-
-@dataclass(frozen=True)
 class Quote:
     line: int
     name: str
@@ -60,7 +48,7 @@ class Quote:
 
 def read_quotes(path: Path, price_column: str | None) -> tuple[list[Quote], str]:
     """The quotes and their currency, which is empty where their column names none."""
-    table, delimiter = _read_table(path)
+    table, delimiter = max(read_tables(path), key=lambda t: list(map(len, _with_numbers(t[0]))))
     titles, names, prices = _columns(path, table, price_column)
     if re.search(_RENT_OR_THOUSANDS, title := titles[prices].casefold()):
         raise error_at(path, titles.line, f"{title!r} is a rent or in thousands: give whole prices")
@@ -92,37 +80,20 @@ def read_quotes(path: Path, price_column: str | None) -> tuple[list[Quote], str]
     return quotes, currency
 
 
-def _read_table(path: Path) -> tuple[list[_Line], str]:
-    def rows(delimiter: str) -> list[_Line]:
-        lines = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        return [
-            _Line(lines.line_num, [" ".join(c.split()) for c in r[:MAX_COLUMNS]]) for r in lines
-        ]
-
-    data = read_small(path, MAX_BYTES)
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise error_at(path, None, "this is a workbook or an archive: save the sheet as CSV")
-    text = decode(path, data)
-    try:
-        # A decimal comma splits rows as well as a semicolon does, so the comma has to do better.
-        tables = [(rows(delimiter), delimiter) for delimiter in "\t;|,"]
-    except csv.Error as error:
-        raise error_at(path, None, f"this is not a CSV table: {error}") from None
-    return max(tables, key=lambda table: [len(some) for some in _with_numbers(table[0])])
-
-
-def _with_numbers(rows: Sequence[_Line]) -> tuple[list[_Line], list[_Line]]:
+def _with_numbers(rows: Sequence[TableRow]) -> tuple[list[TableRow], list[TableRow]]:
     """The rows with a number and a card of the catalogue, and all those with a number."""
     found = [row for row in rows if len(row.cells) > 1 and any(map(money.is_amount, row.cells))]
     return [row for row in found if any(map(matching_cards, row.cells))], found
 
 
-def _columns(path: Path, table: Sequence[_Line], chosen: str | None) -> tuple[_Line, int, int]:
+def _columns(
+    path: Path, table: Sequence[TableRow], chosen: str | None
+) -> tuple[TableRow, int, int]:
     """The row of titles, which may be empty, and the columns of the names and the prices."""
     if not (rows := next(filter(None, _with_numbers(table)), None)):
         raise error_at(path, None, "no row has a card and a price, such as `RTX 4090;1599`")
     heads = [row for row in reversed(table) if row.line < rows[0].line and _could_be_titles(row)]
-    titles = max(heads, key=_likeness_to_titles, default=_Line(0, []))
+    titles = max(heads, key=_likeness_to_titles, default=TableRow(0, []))
     columns = range(max(len(row.cells) for row in (titles, *rows)))
     names = max(columns, key=lambda c: _likeness_to_names(titles[c], [row[c] for row in rows]))
     numeric = [c for c in columns if c != names and any(money.is_amount(r[c]) for r in rows)]
@@ -144,7 +115,7 @@ def _is_price_title(title: str) -> bool:
     return bool(re.fullmatch(rf"{_DETAIL}(({_PRICE}|{_AMOUNT}) {_DETAIL})++", money.words(title)))
 
 
-def _titled_as_price(titles: _Line, numeric: Sequence[int]) -> list[int]:
+def _titled_as_price(titles: TableRow, numeric: Sequence[int]) -> list[int]:
     """`Offer price` may be the card's or not, so it serves only where no other column could."""
     sure = [c for c, title in enumerate(titles.cells) if _is_price_title(title)]
     sure = [c for c in sure if c in numeric] or sure
@@ -154,12 +125,12 @@ def _titled_as_price(titles: _Line, numeric: Sequence[int]) -> list[int]:
     return unit or (found if sure or len(numeric) == 1 else [])
 
 
-def _could_be_titles(row: _Line) -> bool:
+def _could_be_titles(row: TableRow) -> bool:
     is_data = any(money.is_amount(cell) or matching_cards(cell) for cell in row.cells)
     return any(row.cells[1:]) and not is_data
 
 
-def _likeness_to_titles(row: _Line) -> tuple[int, bool]:
+def _likeness_to_titles(row: TableRow) -> tuple[int, bool]:
     return sum(map(bool, row.cells)), any(map(_is_price_title, row.cells))
 
 
@@ -170,7 +141,7 @@ def _likeness_to_names(title: str, cells: Sequence[str]) -> tuple[int, ...]:
     return bool(texts) and title.casefold() in ("card", "gpu"), known, bool(texts), bare
 
 
-def _has_price(path: Path, row: _Line, titles: _Line, names: int, prices: int) -> bool:
+def _has_price(path: Path, row: TableRow, titles: TableRow, names: int, prices: int) -> bool:
     if not row[names] or re.match("#.", row[0]) or row[prices] == titles[prices] != "":
         return False
     if _could_be_titles(row) and any(re.fullmatch(_PRICE, c.casefold()) for c in row.cells):
@@ -184,7 +155,7 @@ def _has_price(path: Path, row: _Line, titles: _Line, names: int, prices: int) -
     return False
 
 
-def _why_not_for_sale(row: _Line, titles: _Line, prices: int) -> str:
+def _why_not_for_sale(row: TableRow, titles: TableRow, prices: int) -> str:
     for column, cell in enumerate(row.cells):
         if (
             re.match(_SOLD_OUT, cell)
@@ -197,18 +168,18 @@ def _why_not_for_sale(row: _Line, titles: _Line, prices: int) -> str:
     return ""
 
 
-def _with_memory(row: _Line, titles: _Line, names: int) -> _Line:
+def _with_memory(row: TableRow, titles: TableRow, names: int) -> TableRow:
     """A column of memory sizes tells an RTX 3060 with 8 GB from one with 12."""
     sizes = (row[c] for c, title in enumerate(titles.cells) if re.fullmatch(_MEMORY_TITLE, title))
     size = re.match(r"(?i)(\d{1,3})(?: ?g|$)", next(sizes, ""))
     if not (size and row[names]):
         return row
-    return _Line(
+    return TableRow(
         row.line, [*row.cells[:names], f"{row[names]} {size[1]}GB", *row.cells[names + 1 :]]
     )
 
 
-def _may_be_cut(row: _Line, titles: _Line, prices: int) -> bool:
+def _may_be_cut(row: TableRow, titles: TableRow, prices: int) -> bool:
     """As in `B200,$55,000`. Beside a column of watts, `599,200` is two numbers."""
     rest = row[prices + 1]
     if 0 < len(titles.cells) < len(row.cells):
@@ -218,7 +189,7 @@ def _may_be_cut(row: _Line, titles: _Line, prices: int) -> bool:
     return bool(joins) and money.is_amount(rest) and not watts
 
 
-def _may_be_several(row: _Line, titles: _Line, names: int) -> bool:
+def _may_be_several(row: TableRow, titles: TableRow, names: int) -> bool:
     counts = (row[c] for c, t in enumerate(titles.cells) if re.fullmatch(_QUANTITY_TITLE, t))
     return (
         (split_count(row[names])[1] or 1) > 1
@@ -228,7 +199,7 @@ def _may_be_several(row: _Line, titles: _Line, names: int) -> bool:
     )
 
 
-def _refuse_other_currency(path: Path, rows: Sequence[_Line], prices: int) -> None:
+def _refuse_other_currency(path: Path, rows: Sequence[TableRow], prices: int) -> None:
     """Prices beside a column of `EUR`, or under `Prices in EUR`, must not pass for dollars."""
     for row in rows:
         is_remark = not money.is_amount(row[prices])

@@ -66,6 +66,10 @@ class KernelModel:
         """If not, it is taken to divide evenly, and its range reaches down to no gain at all."""
         return type(self).load is not KernelModel.load
 
+    def title(self, row: Measurement) -> str:
+        """The kernel's name in a figure."""
+        return row.kernel.capitalize()
+
     def stages(self, row: Measurement) -> dict[str, Work]:
         """The work of an iteration on one rank. Empty where the row does not say enough."""
         flops, moved = (

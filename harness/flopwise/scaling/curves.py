@@ -11,6 +11,7 @@ from flopwise.results.comparable import comparable
 from flopwise.results.fields import EXPOSED_SECONDS, TRANSPORT
 from flopwise.results.measurement import Measurement, Rows
 from flopwise.running.sweep_request import Axis, Choice
+from flopwise.scaling.labels import label_of
 from flopwise.scaling.timings import (
     ceiling_beside,
     curve_name,
@@ -58,7 +59,7 @@ def _over_threads(family: Rows) -> Iterator[Curve]:
             _point(steps[n], base, n, n / min(steps), _caveat(steps[n], base))
             for n in sorted(steps)
         ]
-        yield _curve(base, Axis.THREADS, points, weak=weak)
+        yield _curve(base, base, Axis.THREADS, points, weak=weak)
 
 
 def _over_ranks(family: Rows, timings: Rows) -> Iterator[Curve]:
@@ -80,14 +81,17 @@ def _over_ranks(family: Rows, timings: Rows) -> Iterator[Curve]:
             share, prediction = _communication(row), _prediction(row, base, timings)
             points.append(replace(point, communication_share=share, prediction=prediction))
         axis = Axis.RANKS if base.backend == "cpu" else Axis.GPUS
-        yield _curve(group[0], axis, points, weak=base.scaling == "weak")
+        yield _curve(group[0], base, axis, points, weak=base.scaling == "weak")
 
 
-def _curve(row: Measurement, axis: Axis, points: Sequence[CurvePoint], *, weak: bool) -> Curve:
+def _curve(
+    row: Measurement, base: Measurement, axis: Axis, points: Sequence[CurvePoint], *, weak: bool
+) -> Curve:
     if all(point.speedup is None for point in points[1:]):
         points = [points[0].with_speedup(None, None, None), *points[1:]]
     return Curve(
         name=curve_name(row),
+        label=label_of(replace(row, size=base.size)),
         kernel=row.kernel,
         precision=row.precision,
         machine=row.machine,
@@ -116,6 +120,8 @@ def _point(
         threads=row.threads,
         nodes=row.nodes,
         seconds=row.seconds,
+        fastest_seconds=row.items / row.high,
+        slowest_seconds=row.items / row.low,
         items_per_second=row.items_per_second,
         ns_per_day=row.ns_per_day or None,
         fits_in_cache=row.fits_in_cache and row.ceiling == "triad",
@@ -142,12 +148,14 @@ def _slowdown(row: Measurement, base: Measurement, timings: Rows) -> float:
     """Of each rank's computing. Busy cores take bandwidth and arithmetic units from each other."""
     if row.backend != "cpu":
         return row.ranks / (row.gpus or 1)
-    alone = together = None
-    if row.ceiling == "triad" and not row.fits_in_cache:
-        alone, together = (ceiling_beside(each, timings, "triad") for each in (base, row))
-    elif row.ranks * row.threads > base.threads:
-        alone, together = (ceiling_beside(each, timings, "fma") for each in (base, row))
-    return alone / together if alone and together else base.threads / row.threads
+    streams = row.ceiling == "triad" and not row.fits_in_cache
+    ceiling = "triad" if streams else "fma"
+    alone, together = (ceiling_beside(each, timings, ceiling) for each in (base, row))
+    if not (alone and together and (streams or row.ranks * row.threads > base.threads)):
+        return base.threads / row.threads
+    # Two virtual cores may share a real one. Ranks that exchange messages all wait for those two.
+    reached = together.low if row[TRANSPORT] and not streams else together.items_per_second
+    return alone.items_per_second / (reached / row.ranks)
 
 
 def _prediction(row: Measurement, base: Measurement, timings: Rows) -> Prediction | None:

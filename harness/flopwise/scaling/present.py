@@ -1,42 +1,67 @@
-"""A sweep's curves as tables for the terminal, as JSON and as a page."""
+"""Curves as tables for the terminal, as JSON and as a page."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from rich.console import Console
 
 from flopwise.base import terminal
 from flopwise.base.errors import InputError
-from flopwise.base.words import one_line
+from flopwise.base.words import count, listed, one_line
+from flopwise.inputs.study import Study
 from flopwise.results.measurement import Omission
 from flopwise.results.noise import why_too_busy
 from flopwise.results.summaries import FileSummary
 from flopwise.running.sweep_request import Choice
 from flopwise.scaling.curves import measured_curves
+from flopwise.scaling.labels import relabelled
 from flopwise.scaling.projection import Cluster, projected_curves
-from flopwise.scaling.tables import ModelCheck, by_title, cells
+from flopwise.scaling.proposal import USUAL_EFFICIENCY, Proposal, proposals
+from flopwise.scaling.studies import study_curves
+from flopwise.scaling.tables import ModelCheck, by_title, cells, notes
 from flopwise.scaling.timings import timings_of
 from flopwise_plots.curves import Curve
+
+_COLUMN_MM = 85
+
+
+@dataclass(frozen=True, kw_only=True)
+class Presentation:
+    """Most fields are named as the options are. None leaves the choice to flopwise."""
+
+    page_folder: Path | None
+    width_mm: float | None
+    labels: Sequence[str]
+    work: float | None
+    efficiency: float | None
+    """In percent."""
+    as_json: bool
 
 
 def present(
     results: Sequence[FileSummary],
+    studies: Sequence[Study],
     choice: Choice,
     cluster: Cluster,
+    wanted: Presentation,
     *,
-    page_folder: Path | None,
     swept: bool,
-    as_json: bool,
 ) -> None:
     timings = timings_of(results)
-    measured = measured_curves(timings, choice)
-    projected = projected_curves(timings, choice, cluster)
-    if not (measured or projected or swept):
+    memories = {name: size for result in results for name, size in result.memories.items()}
+    built_in = measured_curves(timings, choice) + projected_curves(
+        timings, choice, cluster, memories
+    )
+    if results and not (built_in or swept):
         raise InputError(
             "there is nothing to draw: no chosen case was timed both on one rank and on more "
             "ranks or threads, or on a GPU. --project N projects a CPU's rows."
         )
+    own = study_curves(studies, project=cluster.project, gpus_per_node=cluster.gpus_per_node)
+    curves = relabelled([*own, *built_in], wanted.labels)
+    kept = wanted.efficiency / 100 if wanted.efficiency else USUAL_EFFICIENCY
+    tables = proposals(curves, wanted.work or 1, kept)
     omissions = [
         omission
         for result in results
@@ -44,29 +69,32 @@ def present(
         if omission.failed or (swept and choice.holds(omission.case))
     ]
     unfinished = [result.path.name for result in results if not result.complete]
-    check = ModelCheck.of(measured)
-    console = terminal.console(stderr=as_json)
-    _print_curves([*measured, *projected], console)
-    remarks = _remarks(measured, check, omissions, unfinished)
+    remarks = _remarks(built_in, omissions, unfinished)
     if reason := why_too_busy([row for row in timings if row.own]):
         remarks.append(f"The machine was too busy for steady timings: {reason}.")
+    console = terminal.console(stderr=wanted.as_json)
+    _print_curves(curves, tables, console)
     console.print("\n".join(["", *map(one_line, remarks)]))
 
-    say = terminal.note if as_json else print
+    say = terminal.note if wanted.as_json else print
     if swept:
         say(f"Results: {results[0].path.parent}")
     page = None
-    if page_folder:
+    if folder := wanted.page_folder:
         with terminal.Activity("Drawing the page"):
             from flopwise.scaling.page import write_scaling
+            from flopwise_plots.folder import FIGURES
 
-            page = str(write_scaling([*measured, *projected], remarks, page_folder))
-        say(f"Page: {page}")
-    if as_json:
+            width = wanted.width_mm or _COLUMN_MM
+            page = str(write_scaling(curves, tables, remarks, folder, width))
+        say(f"Page: {page}\nEach panel, {width:g} mm wide, and the tables: {folder / FIGURES}")
+    if wanted.as_json:
+        check = ModelCheck.of(curves)
         terminal.print_json(
             {
-                "sweeps": [asdict(curve) for curve in measured],
-                "projections": [asdict(curve) for curve in projected],
+                "sweeps": [asdict(curve) for curve in curves if not curve.projected],
+                "projections": [asdict(curve) for curve in curves if curve.projected],
+                "proposals": [t.facts() | {"rows": list(map(asdict, t.rows))} for t in tables],
                 "model_check": asdict(check) if check else None,
                 "omitted": [asdict(omission) for omission in omissions],
                 "complete": not unfinished,
@@ -77,15 +105,14 @@ def present(
 
 
 def _remarks(
-    measured: Sequence[Curve],
-    check: ModelCheck | None,
-    omissions: Sequence[Omission],
-    unfinished: Sequence[str],
+    curves: Sequence[Curve], omissions: Sequence[Omission], unfinished: Sequence[str]
 ) -> list[str]:
-    remarks = [str(check)] if check else []
-    if not any(curve.scales for curve in measured):
+    remarks = []
+    flat = [curve for curve in curves if not (curve.scales or curve.projected)]
+    if causes := dict.fromkeys(p.caveat for curve in flat for p in curve.points if p.caveat):
         remarks.append(
-            "No row here is measured scaling, which takes more cores or GPUs at each step."
+            f"No speed-up is given for {count(len(flat), 'case')}, since scaling takes more cores "
+            f"or GPUs at each step: {listed(causes, 'or')}. The page and --json have their times."
         )
     if unfinished:
         remarks.append(f"Not finished: {', '.join(unfinished)}.")
@@ -95,15 +122,32 @@ def _remarks(
     ]
 
 
-def _print_curves(curves: Sequence[Curve], console: Console) -> None:
-    for (title, subtitle), group in by_title(curves).items():
+def _print_curves(curves: Sequence[Curve], tables: Sequence[Proposal], console: Console) -> None:
+    def show(
+        title: str, subtitle: str, table: tuple[list[str], list[list[str]]], below: Sequence[str]
+    ) -> None:
         console.print(f"\n{title}", style="bold")
         console.print(one_line(subtitle))
-        headings, rows = cells(group, brief=True)
-        table = terminal.table(*headings)
-        for row in rows:
-            table.add_row(*row)
-        console.print(table)
-        for curve in group:
-            if curve.limit:
-                console.print(one_line(f"{curve.name}: {curve.limit}"))
+        printed = terminal.table(*table[0])
+        for row in table[1]:
+            printed.add_row(*row)
+        # Case names may fold. A count may not, and would be squeezed out of a narrow terminal.
+        if all(row[0].replace(",", "").isdecimal() for row in table[1]):
+            printed.width = (
+                sum(max(map(len, c)) + 1 for c in zip(table[0], *table[1], strict=True)) - 1
+            )
+        console.print(printed, crop=False)
+        for line in below:
+            console.print(line)
+
+    for one in tables:
+        show(
+            one.title,
+            f"From {one.curve.column!r} in {one.curve.file}",
+            one.cells(),
+            one.sentences(),
+        )
+    # Times without a speed-up are printed only where there is nothing else.
+    shown = [curve for curve in curves if curve.scales or curve.projected] or curves
+    for titles, group in by_title(curve for curve in shown if not curve.file).items():
+        show(*titles, cells(group, brief=True), notes(group))

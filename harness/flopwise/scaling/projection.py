@@ -1,24 +1,29 @@
 """One-rank timings, projected to a cluster that nobody has measured."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from flopwise.base.errors import InputError
 from flopwise.base.groups import grouped
 from flopwise.base.units import si
-from flopwise.base.words import count
+from flopwise.base.words import count, listed
 from flopwise.hardware.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
+from flopwise.models.estimates import MEASURED, Estimate, Estimator
 from flopwise.models.kernels import model_of
 from flopwise.models.load import TooManyRanksError
 from flopwise.models.ranks import predict
-from flopwise.results.fields import STEP_FS, TRANSPORT
+from flopwise.models.sizes import at_size, extent_of, is_same_problem, parse_size
+from flopwise.results.fields import RANK_MEMORY_BYTES, STEP_FS, TRANSPORT
 from flopwise.results.measurement import Measurement, Rows
 from flopwise.results.names import CEILING_KERNEL
 from flopwise.running.steps import doubling
 from flopwise.running.sweep_request import Axis, Choice
 from flopwise.scaling.curves import can_model
+from flopwise.scaling.labels import label_of
 from flopwise.scaling.timings import curve_name, family_of, measured_fabric, sizes_of
 from flopwise_plots.curves import Curve, CurvePoint
+
+_USUAL_MOST, _USELESS = 4096, 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +31,7 @@ class Cluster:
     """The fields are named as the options are. None leaves the choice to flopwise."""
 
     project: int | None = None
+    size: str | None = None
     interconnect: str | None = None
     latency_us: float | None = None
     bandwidth_gbs: float | None = None
@@ -40,6 +46,8 @@ class Cluster:
         ):
             if name is not None and name not in known:
                 raise InputError(f"{flag} takes {', '.join(known)}, not {name!r}")
+        if self.size is not None and not parse_size(self.size.strip()):
+            raise InputError(f"--size takes a number such as 4096 or 50M, not {self.size!r}")
 
     @property
     def is_asked_for(self) -> bool:
@@ -57,7 +65,9 @@ class Cluster:
         )
 
 
-def projected_curves(timings: Rows, choice: Choice, cluster: Cluster) -> list[Curve]:
+def projected_curves(
+    timings: Rows, choice: Choice, cluster: Cluster, memories: Mapping[str, float] | None = None
+) -> list[Curve]:
     """Those of GPUs. Where there are none and a projection was asked for, those of CPU ranks."""
     alone = [
         one
@@ -69,11 +79,36 @@ def projected_curves(timings: Rows, choice: Choice, cluster: Cluster) -> list[Cu
     ]
     on_gpus = [one for one in alone if one.backend == "gpu"]
     starts = on_gpus or (alone if cluster.is_asked_for else [])
-    return [
-        _curve(one, timings, cluster, weak=weak)
-        for weak in (False, True)
-        for one in sorted(_chosen(starts, timings, choice, weak=weak), key=curve_name)
+    strong, weak = (
+        sorted(_chosen(starts, timings, choice, weak=each), key=curve_name)
+        for each in (False, True)
+    )
+    if cluster.size and len(kernels := sorted({one.kernel for one in strong})) > 1:
+        raise InputError(f"--size is that of one kernel: give --kernel {listed(kernels, 'or')}")
+    cards = Estimator((), memories)
+    weak = [] if cluster.size else weak
+    return [_curve(one, timings, cluster, cards, weak=False) for one in strong] + [
+        _curve(one, timings, cluster, cards, weak=True) for one in weak
     ]
+
+
+def _resized(one: Measurement, timings: Rows, size: str) -> Measurement:
+    """What one device would take, if it had the memory."""
+    if not (one.size and (typed := parse_size(size.strip()))):
+        raise InputError(f"--size cannot be used: the files state no size for {one.case}")
+    extent = extent_of(typed[0], one, cubed=typed[1])
+    family = {
+        other.extent: Estimate(source=MEASURED, fits_in_memory=True, row=other, limits={})
+        for other in (*timings, one)
+        if (other.machine, other.backend, other.job) == (one.machine, one.backend, one.job)
+        and (other.ranks, other.shares, other.threads) == (1, "1", one.threads)
+        and is_same_problem(other, one)
+    }
+    row = at_size([family[each] for each in sorted(family)], extent).row
+    if row.extent in family or one.size.option:
+        return row
+    # The workload's name stood for the size that was measured.
+    return replace(row, workload=str(extent) if one.workload.isdecimal() else one.size.family)
 
 
 def _chosen(alone: Rows, timings: Rows, choice: Choice, *, weak: bool) -> Iterator[Measurement]:
@@ -140,34 +175,55 @@ def _described(name: str, link: Link) -> str:
     return f"{name} ({figures}{', through the host' * link.staged})"
 
 
-def _curve(one: Measurement, timings: Rows, cluster: Cluster, *, weak: bool) -> Curve:
-    sizes = sizes_of(one, timings)
+def _curve(
+    timed: Measurement, timings: Rows, cluster: Cluster, cards: Estimator, *, weak: bool
+) -> Curve:
+    """It starts at the fewest devices that hold the problem."""
+    one = _resized(timed, timings, cluster.size) if cluster.size and not weak else timed
+    sizes = sizes_of(timed, timings)
     fabric, description = _fabric(one, timings, cluster)
-    points = []
-    limit = "" if model_of(one).knows_traffic else "no model of what this kernel sends"
-    for ranks in doubling(cluster.project or 4096):
+    points: list[CurvePoint] = []
+    limits = [] if model_of(one).knows_traffic else ["no model of what this kernel sends"]
+    most = cluster.project or _USUAL_MOST
+    for ranks in doubling(most):
         try:
             step = predict(one, ranks, fabric, weak=weak, sizes=sizes)
         except TooManyRanksError as reason:
-            limit = f"stops before {ranks}: {reason}"
+            limits.append(f"stops before {ranks}: {reason}")
             break
-        serial = one.seconds * (ranks if weak else 1)
+        held = replace(one, values={**one.values, RANK_MEMORY_BYTES.name: step.memory_bytes})
+        if one is not timed and not points and not cards.fits(one.device, held):
+            continue
+        growth, first = ranks if weak else 1, points[0] if points else None
         point = CurvePoint(
             count=ranks,
-            ideal=ranks,
-            case=one.case,
+            ideal=ranks / first.count if first else 1,
+            case=timed.case,
             threads=one.threads,
             nodes=-(-ranks // fabric.ranks_per_node),
             seconds=step.seconds,
-            items_per_second=one.items_per_second * serial / step.seconds,
+            fastest_seconds=step.fastest_seconds * (one.items_per_second / one.high),
+            slowest_seconds=step.slowest_seconds * (one.items_per_second / one.low),
+            items_per_second=one.items * growth / step.seconds,
             ns_per_day=one.ns_per_day * one.seconds / step.seconds or None,
             communication_share=step.communication_share,
             memory_bytes=step.memory_bytes,
         )
+        if not (first and first.seconds):
+            points.append(point.with_speedup(1, 1, 1))
+            continue
         times = (step.seconds, step.slowest_seconds, step.fastest_seconds)
-        points.append(point.with_speedup(*(serial / seconds for seconds in times)))
+        points.append(point.with_speedup(*(first.seconds * growth / seconds for seconds in times)))
+        if not cluster.project and ranks < most and (points[-1].efficiency or 0) < _USELESS:
+            larger = "" if weak else ". --size projects a larger problem"
+            limits.append(f"stops once the efficiency is under {_USELESS:.0%}{larger}")
+            break
+    if not points:
+        cause = limits[-1] if limits else f"{most} of them cannot hold it"
+        raise InputError(f"--size {cluster.size} is too large for the {one.device}: {cause}")
     return Curve(
         name=curve_name(one),
+        label=label_of(one),
         kernel=one.kernel,
         precision=one.precision,
         machine=one.machine,
@@ -177,6 +233,6 @@ def _curve(one: Measurement, timings: Rows, cluster: Cluster, *, weak: bool) -> 
         source="projected",
         unit=one.unit,
         cluster=description,
-        limit=limit,
+        limit="; ".join(limits),
         points=points,
     )

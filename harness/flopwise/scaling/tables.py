@@ -3,16 +3,20 @@
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from flopwise.base.groups import collected
 from flopwise.base.units import percent, rounded, si
-from flopwise.base.words import count, one_line
-from flopwise_plots.curves import AXIS_NAMES, Curve, CurvePoint
+from flopwise.base.words import count, listed, one_line
+from flopwise_plots.curves import Curve, CurvePoint
 
 _LONGEST_NAME = 120
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCheck:
+    on: str
+    """What the measured times were spread over."""
     points: int
     in_range: int
     median_error: float
@@ -20,12 +24,14 @@ class ModelCheck:
     """Both without their signs."""
 
     @staticmethod
-    def of(curves: Iterable[Curve]) -> "ModelCheck | None":
+    def of(curves: Sequence[Curve]) -> "ModelCheck | None":
         found = [p.prediction for curve in curves for p in curve.points if p.prediction]
         if not found:
             return None
         errors = [abs(prediction.error) for prediction in found]
+        checked = (curve for curve in curves if any(point.prediction for point in curve.points))
         return ModelCheck(
+            on=listed(dict.fromkeys(curve.axis_name for curve in checked)),
             points=len(found),
             in_range=sum(prediction.in_range for prediction in found),
             median_error=statistics.median(errors),
@@ -34,26 +40,37 @@ class ModelCheck:
 
     def __str__(self) -> str:
         return (
-            f"The model against {count(self.points, 'measured time')} on several ranks: median "
-            f"error {percent(self.median_error)}, worst {percent(self.worst_error)}, "
+            f"The model against these {count(self.points, 'time')} on {self.on}: median error "
+            f"{percent(self.median_error)}, worst {percent(self.worst_error)}, "
             f"{self.in_range} within its range."
         )
 
 
+def notes(group: Sequence[Curve]) -> list[str]:
+    """What is to be said below the table of these curves."""
+    names = collected((c.limit, one_line(c.name, _LONGEST_NAME)) for c in group if c.limit)
+    limits = [one_line(f"{listed(some)}: {limit}.") for limit, some in names.items()]
+    return limits + ([str(check)] if (check := ModelCheck.of(group)) else [])
+
+
 def by_title(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:
     """The curves that share a figure, by its title and subtitle."""
+    curves = list(curves)
+    files = collected(((c.scaling, c.axis), Path(c.file).name) for c in curves if c.file)
     groups: dict[tuple[str, str], list[Curve]] = {}
     for curve in curves:
-        title = f"{curve.scaling} scaling over {AXIS_NAMES[curve.axis]}"
+        title = f"{curve.scaling} scaling over {curve.axis_name}"
         subtitle = f"Measured on {one_line(curve.machine, _LONGEST_NAME)}"
-        if curve.projected:
+        if curve.file:
+            subtitle = one_line(f"From {listed(dict.fromkeys(files[curve.scaling, curve.axis]))}")
+        elif curve.projected:
             title = f"projection: {title}"
             device = one_line(curve.device, _LONGEST_NAME)
             subtitle = f"Not measured. From one {device}; {curve.cluster}"
         elif not curve.scales:
-            over = "GPU ranks" if curve.axis == "gpus" else AXIS_NAMES[curve.axis]
+            over = "GPU ranks" if curve.axis == "gpus" else curve.axis_name
             title = f"times without a speed-up: {curve.scaling} cases on several {over}"
-        title += f", {one_line(curve.precision.upper(), 8)}"
+        title += f", {one_line(curve.precision.upper(), 8)}" * (not curve.file)
         groups.setdefault((title[0].upper() + title[1:], subtitle), []).append(curve)
     return groups
 
@@ -87,7 +104,7 @@ def _cells(point: CurvePoint) -> list[str]:
     predicted = point.prediction
     return [
         str(point.count),
-        si(point.seconds, "s"),
+        si(point.seconds, "s") if point.seconds else "",
         rounded(point.ns_per_day, 3) if point.ns_per_day else "",
         ratio(point.speedup),
         f"{ratio(point.speedup_low)}–{ratio(point.speedup_high)}" * spread,

@@ -44,11 +44,10 @@ def sizes_of(one: Measurement, timings: Rows) -> list[Measurement]:
     ]
 
 
-def ceiling_beside(row: Measurement, timings: Rows, ceiling: str) -> float | None:
-    """The items a second that each rank reached in that ceiling, in the same run."""
+def ceiling_beside(row: Measurement, timings: Rows, ceiling: str) -> Measurement | None:
+    """That ceiling on the same ranks, in the same run."""
     name = CaseName.parse(row.case).of(ceiling)
-    beside = (t for t in timings if t.file == row.file and t.case == name)
-    return next((row.items_per_second / row.ranks for row in beside), None)
+    return next((t for t in timings if t.file == row.file and t.case == name), None)
 
 
 def measured_fabric(row: Measurement, timings: Rows) -> Fabric | None:

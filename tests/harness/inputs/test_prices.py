@@ -10,7 +10,7 @@ from flopwise.cli import app
 from flopwise.hardware.cards import catalogue
 from flopwise.inputs import money
 from flopwise.inputs.prices import Price, parse_amount, parse_rate, price_list
-from flopwise.inputs.quotes import MAX_BYTES
+from flopwise.inputs.tables import MAX_BYTES
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 

@@ -2,10 +2,13 @@
 
 import csv
 import json
+from dataclasses import replace
 
 import pytest
 
+from flopwise.base.errors import InputError
 from flopwise.results.file import failed_row, read_result
+from flopwise.results.reading import read_named
 from flopwise.results.summaries import summarize
 from flopwise.running.sweep_request import Choice
 from flopwise.scaling.curves import measured_curves
@@ -189,9 +192,16 @@ def test_a_projection_is_labelled_everywhere_and_leaves_the_file_alone(
     assert all(p["speedup"] is None for curve in answer["sweeps"] for p in curve["points"])
     figures = tmp_path / "flopwise-figures"
     assert {path.stem for path in figures.glob("*.png")} == {
-        "projection-strong-gpus-fp64",
-        "projection-weak-gpus-fp64",
+        f"projection-{scaling}-gpus-fp64{panel}"
+        for scaling in ("strong", "weak")
+        for panel in ("", "-speedup", "-efficiency", "-time", "-communication")
     }
+    assert (
+        "Halo 512³, FP64, projected" in (figures / "projection-weak-gpus-fp64-time.svg").read_text()
+    )
+    page = (tmp_path / "index.html").read_text()
+    assert page.index("The model against these") > page.rindex("<h2>Projection")
+    assert "Times without" not in done.stderr
     assert "Not measured" in (figures / "projection-weak-gpus-fp64.svg").read_text()
     assert (figures / "projection-weak-gpus-fp64.pdf").read_bytes().startswith(b"%PDF")
     with (figures / "projection-weak-gpus-fp64.csv").open() as sheet:
@@ -242,3 +252,42 @@ def test_figures_come_first_and_a_failure_cannot_steer_the_terminal(made_up, flo
     assert "FAILED toy/b/fp32/gpu/ranks:1:  [2Jgone" in done.stdout
     page = (tmp_path / "page/index.html").read_text()
     assert page.rindex("<h2>Projection") < page.index("<h2>Times without")
+
+
+def test_ranks_that_wait_for_each_other_go_at_the_pace_of_the_slowest(h100_file):
+    study = timings_of(read_named([h100_file.parent / "studies/intel-xeon-scale"]))
+    curves = measured_curves(study, Choice(kernels=["pme"]))
+    errors = [p.prediction.error for curve in curves for p in curve.points if p.count >= 8]
+    assert len(errors) == 4
+    assert max(map(abs, errors)) < 0.15
+
+
+def test_a_size_is_projected_from_the_fewest_gpus_that_hold_it(h100_file):
+    timings, halo = (
+        timings_of(read_named([h100_file])),
+        Choice(kernels=["halo"], precisions=["fp64"]),
+    )
+    usual = projected_curves(timings, halo, Cluster())[0]
+    assert usual.points[-1].efficiency < 0.25 <= usual.points[-2].efficiency
+    (large,) = projected_curves(timings, halo, Cluster(size="4096^3"))
+    first = large.points[0]
+    # Three arrays of 4096³ doubles are 1.65 TB.
+    assert (large.label, first.count, first.speedup) == ("Halo 4096³, FP64", 32, 1)
+    assert first.seconds == pytest.approx(usual.points[0].seconds * 8**3 / 32, rel=0.05)
+    assert (large.points[-1].count, large.points[-1].ideal) == (4096, 128)
+    with pytest.raises(InputError, match="16 of them cannot hold it"):
+        projected_curves(timings, halo, Cluster(size="4096", project=16))
+    with pytest.raises(InputError, match="give --kernel avalanche, halo or pme"):
+        projected_curves(timings, replace(halo, kernels=()), Cluster(size="4096"))
+
+
+def test_own_timings_are_drawn_beside_the_curves_of_their_kind(made_up, flopwise, tmp_path):
+    result = made_up(samples("toy/a/fp32/cpu/ranks:1", 8), samples("toy/a/fp32/cpu/ranks:2", 5))
+    (table := tmp_path / "mine.csv").write_text("ranks,s\n2,8\n4,5\n")
+    done = flopwise("scale", result.path, table, "-o", tmp_path / "page")
+    assert done.returncode == 0, done.stderr
+    panel = (
+        tmp_path / "page/flopwise-figures/scaling-strong-ranks-fp32-efficiency.svg"
+    ).read_text()
+    assert ">mine<" in panel
+    assert ">Toy a, FP32<" in panel

@@ -164,6 +164,9 @@ class Pme(KernelModel):
     usual_workload = "cellulose"
     modelled_options = ("order", "variant", "split", "step")
 
+    def title(self, row: Measurement) -> str:
+        return "MD step" if STEP_FS in row else "PME"
+
     def stages(self, row: Measurement) -> dict[str, Work]:
         real, atoms, pairs, order = row.real_bytes, row.items, row[COMPUTED_PAIRS], int(row[ORDER])
         is_counted = f"spread_atom_{order}" in counts()["pme"]

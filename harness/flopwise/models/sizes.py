@@ -1,19 +1,55 @@
 """A device's speed at a size that may lie between or beyond the measured cases."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from flopwise.base.errors import InputError
 from flopwise.models.estimates import PROJECTED, Estimate
 from flopwise.models.kernels import model_of
+from flopwise.results.comparable import comparable
+from flopwise.results.fields import MOST_SIZE
 from flopwise.results.measurement import Measurement, Rows
 
+_SIZE = re.compile(
+    r"(\d{1,3}(?:[,_ ]\d{3})+|-?\d{1,30}(?:\.\d+)?(?:e\+?\d{1,2})?) ?([km]?)(\^3|³)?"
+)
+_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6}
 # PME takes 8 to 14% longer for each atom at ten times the size, and caches make steps.
 _SLOWER, _FASTER = 0.8, 1.1
 _FIXED_LIMITS = ("launches", "latency")
 # Of the smallest case's time, the share that stays however small the job: likely, most and least.
 _FLOORS = (0.6, 1.0, 0.3)
 _LONGEST_FLOOR_SECONDS = 80e-6  # The smallest PME case on an H100. More is work, and not launches.
+
+
+def parse_size(text: str) -> tuple[int, bool] | None:
+    """The number, and whether it was typed as N^3. None where the text does not look like one."""
+    if not (found := _SIZE.fullmatch(text.casefold())):
+        return None
+    size = min(float(re.sub("[,_ ]", "", found[1])) * _MULTIPLES[found[2]], 1e18)
+    if re.fullmatch(r"\d+\.\d{3}", text):
+        raise InputError(f"write the size {text!r} without its dot")
+    if not 1 <= size < 1e18 or abs(size - round(size)) > 1e-6:
+        raise InputError(f"a size is a whole number from 1 up, and {text!r} is not")
+    return round(size), bool(found[3])
+
+
+def extent_of(typed: int, row: Measurement, *, cubed: bool) -> int:
+    """A typed size, in the unit in which the row states its own."""
+    assert row.size is not None  # Only such a job can be given one.
+    size = typed**3 if cubed and row.size.dimensions != 3 else typed
+    if size > (most := min(row[MOST_SIZE], 1e18)):
+        raise InputError(
+            f"the size of {row.job} counts {row.size.unit}, and the limit is {most:,.0f}"
+        )
+    return size
+
+
+def is_same_problem(row: Measurement, headline: Measurement) -> bool:
+    families = {one.size.family if one.size else one.workload for one in (row, headline)}
+    return row.precision == headline.precision and len(families) == 1 and comparable(row, headline)
 
 
 def around(family: Rows, size: int) -> list[Measurement]:
