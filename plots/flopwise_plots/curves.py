@@ -88,9 +88,17 @@ class Curve:
     """With `file`, where a user's own timings are from."""
     is_rate: bool = False
     """Whether that column has throughputs."""
-    law: str = ""
-    """That by which it continues the measured curve of the same name."""
     points: Sequence[CurvePoint]
+    law: str = ""
+    further: Sequence[CurvePoint] = ()
+    """The points by which `law` continues a user's timings."""
+
+    def parts(self) -> list["Curve"]:
+        """What was measured and what is projected, each as a curve with its own `source`."""
+        if not self.further:
+            return [self]
+        measured = replace(self, law="", further=())
+        return [measured, replace(measured, source="projected", law=self.law, points=self.further)]
 
     @property
     def axis_name(self) -> str:
@@ -110,5 +118,9 @@ class Curve:
         return [point for point in self.points if point.speedup is not None]
 
     @property
+    def all_drawn_points(self) -> list[CurvePoint]:
+        return [*self.drawn_points, *self.further]
+
+    @property
     def scales(self) -> bool:
-        return len(self.drawn_points) > 1 or bool(self.law)
+        return len(self.drawn_points) > 1

@@ -22,9 +22,9 @@ from flopwise_plots.canvas import (
     width_of,
 )
 from flopwise_plots.charts import Panel, PlateChart, ScalingChart
-from flopwise_plots.curves import Curve
+from flopwise_plots.curves import Curve, CurvePoint
 from flopwise_plots.plate import EDGE, MM_AN_INCH, FlowedKey, KeyEntry, Plate
-from flopwise_plots.scaling_panels import IDEAL, ScalingPanel, panels_of
+from flopwise_plots.scaling_panels import IDEAL, ScalingPanel, common_start, panels_of
 
 _TICKS_WIDTH, _AXES_HEIGHT, _TOP, _AXIS_HEIGHT, _WIDTH = 0.55, 2.1, 0.4, 0.5, 10.2
 _PLATE_SHAPE, _TALLEST_PLATE, _PLATE_AXIS_HEIGHT, _NAME_WIDTH = 0.6, 3.4, 0.38, 0.27
@@ -60,7 +60,7 @@ def draw_plate(chart: PlateChart) -> Canvas:
     axes = plate.figure.add_axes((0, 0, 1, 1))
     y_ticks = _fill(axes, curves, panel)
     left = _NAME_WIDTH + max((width_of(label, _TICK_SIZE) for _, label in y_ticks), default=0)
-    last = max(point.count for curve in curves for point in curve.drawn_points)
+    last = max(point.count for curve in curves for point in curve.all_drawn_points)
     across = width - left - width_of(str(last), _TICK_SIZE) / 2
     up = 1 - (top + height) / plate.height
     axes.set_position((left / width, up, across / width, height / plate.height))
@@ -77,25 +77,29 @@ def _count_name(curves: Sequence[Curve]) -> str:
     return name[0].upper() + name[1:]
 
 
-def _lines(curves: Sequence[Curve]) -> list[tuple[Curve, dict[str, Any]]]:
-    """Each with its colour and marker. A curve that continues another has no entry."""
-    own = [curve for curve in curves if not curve.law]
-    return [(c, {"color": COLOURS[i], "marker": _MARKERS[i], "ms": 4}) for i, c in enumerate(own)]
+def _look(place: int) -> dict[str, Any]:
+    return {"color": COLOURS[place], "marker": _MARKERS[place], "ms": 4}
 
 
 def _key(curves: Sequence[Curve], panel: ScalingPanel) -> list[KeyEntry]:
-    dashed = {"ls": "--", "mfc": "white", "lw": 1.1}
+    dashed, names_start = {"ls": "--", "mfc": "white"}, not common_start(curves)
     entries: list[KeyEntry] = [
-        (f"{curve.label}, projected", look | dashed)
-        if curve.projected
-        else (curve.label, look | {"lw": 1.1})
-        for curve, look in _lines(curves)
+        (
+            curve.label
+            + f", from {curve.drawn_points[0].count}"
+            * (names_start and curve.drawn_points[0].count > 1)
+            + ", projected" * curve.projected,
+            _look(place) | {"lw": 1.1} | (dashed if curve.projected else {}),
+        )
+        for place, curve in enumerate(curves)
         if any(map(panel.span_of, curve.drawn_points))
     ]
     points = [point for curve in curves for point in curve.drawn_points]
     mark = {"color": GREY, "ls": "none", "ms": 4}
-    if any(curve.law for curve in curves):
-        entries.append(("Projected", {"color": GREY} | dashed))
+    if any(curve.further for curve in curves):
+        entries.append(("Projected", {"color": GREY, "lw": 1.1} | dashed))
+    if any(curve.further or curve.projected for curve in curves) and panel.key != "communication":
+        entries.append(("Range", {"color": GREY, "alpha": 0.2, "lw": 6, "solid_capstyle": "butt"}))
     if any(panel.model_of(point) is not None for point in points):
         entries.append(("Model", mark | {"marker": "x"}))
     if any(point.fits_in_cache for point in points):
@@ -110,25 +114,22 @@ def _notes(curves: Sequence[Curve]) -> list[str]:
         "Whiskers span the samples. For a speed-up, they span those of both timings.": any(
             point.speedup_low != point.speedup_high for point in points
         ),
-        "Shaded: a projection's range.": any(curve.projected for curve in curves),
         f"Not drawn: {left_out}.": bool(left_out),
     }
     return list(filter(None, ["  ".join(note for note, applies in notes.items() if applies)]))
 
 
 def _fill(axes: Axes, curves: Sequence[Curve], panel: ScalingPanel) -> Ticks:
-    continued = {curve.name: curve for curve in curves if curve.law}
-    for curve, look in _lines(curves):
-        _line(axes, curve, panel, look)
-        if curve.file and curve.name in continued:
-            _line(axes, continued[curve.name], panel, look, after=curve)
+    for place, whole in enumerate(curves):
+        for number, curve in enumerate(whole.parts()):
+            _line(axes, curve, panel, _look(place), joint=whole.points[-1:] if number else ())
     return panel.finish(axes)
 
 
 def _line(
-    axes: Axes, curve: Curve, panel: ScalingPanel, look: dict[str, Any], after: Curve | None = None
+    axes: Axes, curve: Curve, panel: ScalingPanel, look: dict[str, Any], joint: Sequence[CurvePoint]
 ) -> None:
-    joint = after.drawn_points[-1:] if after else []
+    """`joint` is where a projection starts from."""
     shown = [(p, span) for p in (*joint, *curve.drawn_points) if (span := panel.span_of(p))]
     if len(shown) < 2:
         return
@@ -149,18 +150,21 @@ def _line(
 
 
 def _count_ticks(axes: Axes, curves: Sequence[Curve], width: float) -> Ticks:
-    """At the last count, the first, the last that was measured, and any other that has room."""
-    counts = sorted({point.count for curve in curves for point in curve.drawn_points})
+    """At the last count, the first, and evenly in between."""
+    counts = sorted({point.count for curve in curves for point in curve.all_drawn_points})
     span = math.log2(counts[-1] / counts[0])
     axes.set_xlim(math.log2(counts[0]) - 0.05 * span, math.log2(counts[-1]) + 0.05 * span)
-    measured = [curve.drawn_points[-1].count for curve in curves if not curve.projected]
 
     def has_room(one: int, other: int) -> bool:
         needed = (width_of(str(one), _TICK_SIZE) + width_of(str(other), _TICK_SIZE)) / 2
         return abs(math.log2(one / other)) * width / (1.1 * span) >= needed + _TICK_GAP
 
+    # Every doubling, or every second or third, counted from the end.
+    stride = next((n for n in range(1, 30) if has_room(counts[-1], counts[-1] >> n or 1)), 1)
+    even = [n for n in counts if round(math.log2(counts[-1] / n)) % stride == 0]
+    even.sort(key=lambda count: (count.bit_count() > 1, -count))
     kept: list[int] = []
-    for count in (counts[-1], counts[0], *sorted(measured)[-1:], *reversed(counts)):
+    for count in (counts[-1], counts[0], *even):
         if all(has_room(count, other) for other in kept):
             kept.append(count)
     return [(math.log2(count), str(count)) for count in sorted(kept)]

@@ -20,6 +20,8 @@ Span = tuple[float, float, float]
 IDEAL: dict[str, Any] = {"color": GREY, "ls": ":", "lw": 1}
 
 _MOST_TICKS = 7
+_LEAST_OCTAVES = 2
+"""On an axis of times, so that a small rise does not look steep."""
 
 
 @dataclass(frozen=True)
@@ -36,33 +38,40 @@ class ScalingPanel:
 
 def panels_of(chart: ScalingChart) -> list[ScalingPanel]:
     curves = [curve for curve in chart.curves if curve.scales]
-    first, points = curves[0], [point for curve in curves for point in curve.drawn_points]
-    starts = {curve.drawn_points[0].count for curve in curves if not curve.law}
-    over = f" over {count(min(starts), UNIT_NAMES[first.axis])}" * (len(starts) == 1 < min(starts))
+    first, points = curves[0], [point for curve in curves for point in curve.all_drawn_points]
+    start = common_start(curves)
+    over = f" vs {count(start, UNIT_NAMES[first.axis])}" if start and start > 1 else ""
     speedup = "Scaled speed-up" if first.scaling == "weak" else "Speed-up"
     panels = [
         ScalingPanel(
             "speedup", speedup + over, _speedup, partial(_speedup_axis, curves), _model_speedup
         ),
-        ScalingPanel("efficiency", "Efficiency", _efficiency, _efficiency_axis, _model_efficiency),
+        ScalingPanel(
+            "efficiency", f"Efficiency{over}", _efficiency, _efficiency_axis, _model_efficiency
+        ),
     ]
     # The times of unlike programs' steps say nothing beside each other.
-    if len({curve.file and f":{curve.unit}" for curve in curves}) == 1:
-        if all(times := [point.seconds or 0 for point in points]):
-            size, unit = time_unit(max(times) * chart.work)
-            each = first.unit if first.file and chart.work == 1 else ""
-            name = f"Time {f'per {each}' if each else 'to solution'} ({unit})"
-            share = chart.work / size
-            ideals = [c for c in curves if c.scaling == "strong" and not c.law]
-            finish = partial(_time_axis, ideals, share, max(point.count for point in points))
-            time = partial(_time, share), finish, partial(_model_time, share)
-            panels.append(ScalingPanel("time", name, *time, has_ideal=bool(ideals)))
-        if len({curve.column for curve in curves}) == 1 and first.shows_values:
-            panels.append(ScalingPanel("value", first.column, _value, _log_axis, has_ideal=False))
+    if len({curve.file and f":{curve.unit}" for curve in curves}) > 1:
+        return panels
+    if all(times := [point.seconds or 0 for point in points]):
+        size, unit = time_unit(max(times) * chart.work)
+        each = first.unit if first.file and chart.work == 1 else ""
+        name, share = f"Time {f'per {each}' if each else 'to solution'} ({unit})", chart.work / size
+        finish = partial(_time_axis, curves, share)
+        panels.append(
+            ScalingPanel("time", name, partial(_time, share), finish, partial(_model_time, share))
+        )
+    if len({curve.column for curve in curves}) == 1 and first.shows_values:
+        panels.append(ScalingPanel("value", first.column, _value, _log_axis, has_ideal=False))
     if any(point.communication_share is not None for point in points):
         talk = _communication, partial(_share_axis, least=0.1), _model_communication
         panels.append(ScalingPanel("communication", "Communication share", *talk, has_ideal=False))
     return panels
+
+
+def common_start(curves: Sequence[Curve]) -> int | None:
+    starts = {curve.drawn_points[0].count for curve in curves}
+    return starts.pop() if len(starts) == 1 else None
 
 
 def _logarithms(*values: float | None) -> Span | None:
@@ -90,7 +99,7 @@ def _value(point: CurvePoint) -> Span | None:
 
 
 def _communication(point: CurvePoint) -> Span | None:
-    share = 0.0 if point.count == 1 and point.case else point.communication_share
+    share = 0.0 if point.count == 1 else point.communication_share
     return None if share is None else (share, share, share)
 
 
@@ -114,7 +123,7 @@ def _model_communication(point: CurvePoint) -> float | None:
 
 
 def _speedup_axis(curves: Sequence[Curve], axes: Axes) -> Ticks:
-    points = [point for curve in curves for point in curve.drawn_points]
+    points = [point for curve in curves for point in curve.all_drawn_points]
     ends = {round(p.count / p.ideal): p for p in sorted(points, key=lambda point: point.count)}
     for start, end in ends.items():
         xs = [math.log2(start), math.log2(end.count)]
@@ -127,11 +136,15 @@ def _speedup_axis(curves: Sequence[Curve], axes: Axes) -> Ticks:
     return [(power, f"{2.0**power:.10g}×") for power in powers if power % stride == 0]
 
 
-def _time_axis(ideals: Sequence[Curve], factor: float, last: int, axes: Axes) -> Ticks:
-    for curve in ideals:
-        start, end = curve.drawn_points[0], last if curve.file else curve.drawn_points[-1].count
-        xs, y = [math.log2(start.count), math.log2(end)], math.log2((start.seconds or 1) * factor)
-        axes.plot(xs, [y, y - xs[1] + xs[0]], zorder=1, **IDEAL)
+def _time_axis(curves: Sequence[Curve], factor: float, axes: Axes) -> Ticks:
+    for curve in curves:
+        # Each point's time, had it the full efficiency.
+        ends = (curve.all_drawn_points[0], curve.all_drawn_points[-1])
+        ys = [math.log2((p.seconds or 1) * (p.efficiency or 1) * factor) for p in ends]
+        axes.plot([math.log2(point.count) for point in ends], ys, zorder=1, **IDEAL)
+    low, high = axes.get_ylim()
+    spare = max(_LEAST_OCTAVES - (high - low), 0) / 2
+    axes.set_ylim(low - spare, high + spare)
     return _log_axis(axes)
 
 
@@ -139,7 +152,7 @@ def _log_axis(axes: Axes) -> Ticks:
     low, high = (2**end for end in axes.get_ylim())
     ticks = log_ticks(low, high, _MOST_TICKS + 1)
     if len(ticks) < 3:
-        even = MaxNLocator(_MOST_TICKS - 1, steps=[1, 2, 5]).tick_values(low, high)
+        even = MaxNLocator(_MOST_TICKS + 1, steps=[1, 2, 5]).tick_values(low, high)
         ticks = [float(tick) for tick in even if low <= tick <= high]
     return [(math.log2(tick), si(tick) if high > 1e5 else f"{tick:.6g}") for tick in ticks]
 

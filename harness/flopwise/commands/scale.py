@@ -125,6 +125,7 @@ def scale(
     from flopwise.running import sweep
     from flopwise.scaling.present import Presentation, present
     from flopwise.scaling.projection import Cluster
+    from flopwise.scaling.proposal import ProposalTerms
     from flopwise_plots.folder import refuse_foreign
 
     single: dict[str, Any] = {
@@ -203,6 +204,8 @@ def scale(
         return
 
     studies = [study for table in tables for study in read_studies(table, columns or ())]
+    if gpus_per_node and files and not named and not {s.axis for s in studies} & {"gpus", "nodes"}:
+        raise InputError("--gpus-per-node is for a table that counts GPUs or nodes")
     if files:
         results = read_named(named) if named else []
     else:
@@ -218,8 +221,7 @@ def scale(
         page_folder=None if no_report else folder,
         width_mm=width_mm,
         labels=labels or (),
-        work=work,
-        efficiency=efficiency,
+        terms=ProposalTerms(work=work, efficiency=efficiency, gpus_per_node=gpus_per_node),
         as_json=as_json,
     )
     present(results, studies, choice, cluster, wanted, swept=not files)

@@ -13,7 +13,7 @@ from flopwise.base.files import error_at
 from flopwise.base.groups import collected, grouped
 from flopwise.base.words import listed, one_line
 from flopwise.inputs import study_titles as titles
-from flopwise.inputs.study_cells import CellReader, has_number, states_time
+from flopwise.inputs.study_cells import CellReader, has_number
 from flopwise.inputs.study_table import StudyTable
 from flopwise.inputs.study_titles import Quantity, Role
 from flopwise.inputs.tables import TableRow
@@ -58,8 +58,12 @@ def read_studies(path: Path, chosen: Sequence[str] = ()) -> list[Study]:
         raise error_at(path, None, "no series has timings at two counts")
     if len(studies) > MOST_SERIES:
         raise error_at(path, None, f"it has {len(studies)} curves, and the limit is {MOST_SERIES}")
+    # Job numbers, which are all different, do not say that rows are repeats.
+    numbered = any(
+        len({r[c] for r in table.rows}) < len(table.rows) for c in table.having(Role.RUN)
+    )
     for study in studies:
-        if not (runs or table.having(Role.RUN)):
+        if not (runs or numbered):
             _refuse_unlike_repeats(study)
         if len(study.figures) < 2:
             terminal.note(f"{path}: {one_line(study.series, 80)!r} is left out: it has one count.")
@@ -78,33 +82,40 @@ def _refuse_unlike_repeats(study: Study) -> None:
 
 
 def _scaling(cell: str) -> str:
-    if found := titles.scaling_in(cell, whole=True):
-        return found.pop()
+    if found := titles.scaling_of(cell):
+        return found
     raise ValueError("it is neither `strong` nor `weak`")
 
 
 def _stated_scaling(table: StudyTable, column: int) -> str:
-    """For a table without a column for it. Empty if nothing says."""
-    for text in (table.head[column], table.heading, table.path.stem):
-        if len(found := titles.scaling_in(text)) > 1:
-            cause = "it names both strong and weak scaling: add a `scaling` column"
-            raise error_at(table.path, None, cause)
-        if found:
-            return found.pop()
-    return ""
+    """For a table without a column for it. `weak_lensing.csv` may or may not say so."""
+    texts = [titles.words(text) for text in (table.head[column], table.heading, table.path.stem)]
+    if not any(re.search(r"\bweak(scal\w*)?\b", text) for text in texts):
+        return "strong"
+    said = any(re.search(r"\bweak( ?scaling| time|$)", text) for text in texts)
+    if said and not any(re.search(r"\bstrong", text) for text in texts):
+        return "weak"
+    cause = "the word `weak` in its name or titles may mean weak scaling: add a `scaling` column"
+    raise error_at(table.path, None, cause)
 
 
 def _studies(table: StudyTable, columns: Sequence[int], *, is_named: bool) -> Iterator[Study]:
     cells = [row[column] for row in table.rows for column in columns if has_number(row[column])]
-    counting = table.having(Role.COUNT)
+    counting, others = table.having(Role.COUNT), table.having(Role.FIGURE, Role.ASIDE, Role.SIZE)
     try:
-        numbers = CellReader(cells, [r[c] for r in table.rows for c in counting], table.delimiter)
+        numbers = CellReader(
+            table.head[columns[0]],
+            cells,
+            counts=[row[column] for row in table.rows for column in counting],
+            others=[row[column] for row in table.rows for column in others],
+            delimiter=table.delimiter,
+        )
     except ValueError as error:
         raise error_at(table.path, None, str(error)) from None
     title = table.head[columns[0]]
     quantity = titles.quantity_of(title)
     assert quantity is not None  # `figure_columns` gives no others.
-    if not (quantity.is_rate or quantity.seconds) and all(map(states_time, cells)):
+    if not (quantity.is_rate or quantity.seconds) and all(map(numbers.states_time, cells)):
         quantity = replace(quantity, seconds=1.0)
     rows = [row for row in table.rows if _has_figure(table, row, columns)]
     counts = {r.line: {c: table.read(r, c, numbers.count) for c in counting} for r in rows}
@@ -122,7 +133,7 @@ def _studies(table: StudyTable, columns: Sequence[int], *, is_named: bool) -> It
         rows, lambda r: (series_of(r), scalings[r.line])
     ).items():
         along = _count_column(table, [counts[row.line] for row in some])
-        _refuse_changes(table, some, scaling)
+        _refuse_changes(table, some, quantity, weak=scaling == "weak")
         axis, figure = titles.axis_of(table.head[along]), partial(numbers.figure, quantity=quantity)
         if quantity.of_each not in ("", axis):
             cause = f"{table.title(columns[0])} is for each of the {quantity.of_each}"
@@ -148,8 +159,7 @@ def _studies(table: StudyTable, columns: Sequence[int], *, is_named: bool) -> It
 
 def _has_figure(table: StudyTable, row: TableRow, columns: Sequence[int]) -> bool:
     if not (found := any(has_number(row[column]) for column in columns)):
-        cause = f"{table.title(columns[0])} has no number"
-        terminal.note(f"{table.path}, line {row.line} is passed over: {cause}.")
+        table.pass_over(row, f"{table.title(columns[0])} has no number")
     return found
 
 
@@ -162,13 +172,15 @@ def _series_columns(
         for row in (row for row in rows if not row[column]):
             raise error_at(table.path, row.line, f"{table.title(column)} is empty: fill it down")
     varying = [column for column in naming if len({row[column] for row in rows}) > 1]
-    naming = varying or naming[:1]
+    naming, is_strong = varying or naming[:1], all("strong" in place(row) for row in rows)
     for column in table.having(Role.SIZE, Role.UNKNOWN):
         repeats = collected(((place(row), *(row[c] for c in naming)), row) for row in rows)
         divides = any(len({row[column] for row in same}) > 1 for same in repeats.values())
         by_value = collected((row[column], row) for row in rows)
         spans = [len(set(map(place, same))) > 1 for same in by_value.values()]
         is_text = not any(re.match(r"\W?\d", value) for value in by_value)
+        # Several sizes in strong scaling are several studies, at whatever counts.
+        divides |= column in table.having(Role.SIZE) and len(by_value) > 1 and is_strong
         if divides and (all(spans) or (is_text and any(spans) and "" not in by_value)):
             naming = [*naming, column]
     return naming
@@ -192,20 +204,25 @@ def _count_column(table: StudyTable, counts: Sequence[Mapping[int, int]]) -> int
     raise error_at(table.path, table.head.line, f"{cause}: keep one, or add a `series` column")
 
 
-def _refuse_changes(table: StudyTable, rows: Sequence[TableRow], scaling: str) -> None:
+def _refuse_changes(
+    table: StudyTable, rows: Sequence[TableRow], quantity: Quantity, *, weak: bool
+) -> None:
     """Along one curve, nothing but the count may change. In weak scaling, the size follows it."""
     counting = table.having(Role.COUNT)
-    axes = {titles.axis_of(table.head[column]) for column in counting}
-    for column in table.having(Role.SIZE, Role.SHAPE):
-        is_size = column in table.having(Role.SIZE)
-        repeats = grouped(rows, lambda row: tuple(row[c] for c in counting)).values()
-        changes = len({row[column] for row in rows}) > 1
-        if any(len({row[column] for row in same}) > 1 for same in repeats):
-            cause = "differs between rows of one count: add a `series` column"
-        elif changes and is_size and not scaling:
-            cause = "changes with the count: add a `scaling` column that says `strong` or `weak`"
-        elif changes and not is_size and not axes & {"gpus", "cores"}:
-            cause = "changes with the count: add a column with the total of GPUs or cores"
-        else:
-            continue
-        raise error_at(table.path, table.head.line, f"{table.title(column)} {cause}")
+    has_total = any(titles.axis_of(table.head[c]) in ("gpus", "cores") for c in counting)
+    repeats = grouped(rows, lambda row: tuple(row[c] for c in counting)).values()
+    is_of_run = not (quantity.is_rate or quantity.work)
+    advice = {
+        Role.SIZE: "" if weak else "say `weak` in a `scaling` column, or add a `series` column",
+        Role.SHAPE: "" if has_total else "add a column with the total of GPUs or cores",
+        Role.LENGTH: "give the time of one step, as in `seconds per step`" * is_of_run,
+    }
+    for role, remedy in advice.items():
+        for column in table.having(role):
+            if remedy and len({row[column] for row in rows}) > 1:
+                cause = f"changes along the curve: {remedy}"
+            elif role is not Role.LENGTH and any(len({r[column] for r in s}) > 1 for s in repeats):
+                cause = "differs between rows of one count: add a `series` column"
+            else:
+                continue
+            raise error_at(table.path, table.head.line, f"{table.title(column)} {cause}")

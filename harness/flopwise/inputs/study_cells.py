@@ -11,7 +11,7 @@ from flopwise.inputs.tables import marks_shown, readings
 MOST_COUNT = 10**8
 _LEAST, _MOST = 1e-15, 1e21
 
-_CLOCK = re.compile(r"(?:(\d{1,3})-)?(\d{1,4}):([0-5]\d):([0-5]\d(?:[.,]\d{1,9})?)", re.ASCII)
+_CLOCK = re.compile(r"(?:(\d{1,3})-)?(\d{1,4}):(\d{1,4}):([0-5]\d(?:[.,]\d{1,9})?)", re.ASCII)
 
 
 def _split(cell: str) -> tuple[str, str]:
@@ -26,25 +26,41 @@ def has_number(cell: str) -> bool:
     return not cell.startswith("#") and bool(re.search(r"\d", cell))
 
 
-def states_time(cell: str) -> bool:
-    return bool(_CLOCK.fullmatch(cell) or seconds_in(_split(cell)[1]))
-
-
 class CellReader:
-    """For one table, whose numbers all have the same decimal mark. Raises ValueError."""
+    """For one column of a table, whose numbers have one decimal mark. Raises ValueError."""
 
-    def __init__(self, figures: Sequence[str], counts: Sequence[str], delimiter: str) -> None:
+    def __init__(
+        self,
+        title: str,
+        figures: Sequence[str],
+        *,
+        counts: Sequence[str],
+        others: Sequence[str],
+        delimiter: str,
+    ) -> None:
+        clock = re.search(r"(?i)(?<![\w:])(h+:mm|m+:ss)(?![\w:])", title)
+        self._whole_clock = {"h": "{}:00", "m": "0:{}"}[clock[1][0].lower()] if clock else "{}"
         digits = [_split(cell)[0] for cell in figures if has_number(cell)]
         marks = marks_shown([*digits, *counts])
         if len(marks) > 1:
             raise ValueError("some numbers have a decimal point, and others a decimal comma")
-        # Where every figure reads both ways, as 12.800 does, it has three decimals. Spreadsheets
+        whole = (
+            [m for m, value in readings(cell).items() if value.is_integer()] for cell in counts
+        )
+        marks = marks or marks_shown(others) | {some[0] for some in whole if len(some) == 1}
+        # Where every number reads both ways, as 12.800 does, it has three decimals. Spreadsheets
         # save with commas where the mark is a point, and with semicolons where it is a comma.
-        usual = "," if delimiter == ";" else "."
-        has_usual = [usual in each for each in digits]
-        other = any(",."[usual == ","] in each for each in digits)
-        is_plain = not other and (delimiter in ",;" or all(has_usual))
-        self._mark = marks.pop() if marks else usual * is_plain
+        usual, other = (",", ".") if delimiter == ";" else (".", ",")
+        is_plain = not any(other in each for each in digits) and (
+            delimiter in ",;" or all(usual in each for each in digits)
+        )
+        self._mark = marks.pop() if len(marks) == 1 else usual * is_plain
+
+    def _clock(self, cell: str) -> re.Match[str] | None:
+        return _CLOCK.fullmatch(self._whole_clock.format(cell) if cell.count(":") == 1 else cell)
+
+    def states_time(self, cell: str) -> bool:
+        return bool(self._clock(cell) or seconds_in(_split(cell)[1]))
 
     def _value(self, digits: str) -> float:
         values = readings(digits)
@@ -69,14 +85,16 @@ class CellReader:
     def figure(self, cell: str, quantity: Quantity) -> float:
         """In the quantity's unit."""
         digits, unit = _split(cell)
-        if states_time(cell) and (quantity.is_rate or not quantity.seconds):
+        if self.states_time(cell) and (quantity.is_rate or not quantity.seconds):
             raise ValueError("it is a time, unlike the rest of its column")
-        if clock := _CLOCK.fullmatch(cell):
+        if clock := self._clock(cell):
             parts = (float((part or "0").replace(",", ".")) for part in clock.groups())
             seconds = sum(p * s for p, s in zip(parts, (SECONDS_A_DAY, 3600, 60, 1), strict=True))
             value = seconds / (quantity.seconds or 1)
         elif ":" in cell:
-            raise ValueError("write a duration as hours:minutes:seconds")
+            raise ValueError(
+                "write it as hours:minutes:seconds, or put hh:mm or mm:ss in the title"
+            )
         elif unit and not seconds_in(unit):
             raise ValueError("it is not a number. A unit belongs in the column's title")
         else:

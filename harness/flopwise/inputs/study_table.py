@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from flopwise.base import terminal
 from flopwise.base.errors import InputError
 from flopwise.base.files import error_at
 from flopwise.base.words import listed, one_line
@@ -14,6 +15,7 @@ from flopwise.inputs.study_titles import Role
 from flopwise.inputs.tables import TableRow, read_tables
 
 _Value = TypeVar("_Value")
+_SUCCESS = r"(?i)|0(:0)?|ok|cd|completed?|done|finished|pass(ed)?|succe(ss|ssful|eded)|converged"
 
 
 def _is_titles(row: TableRow) -> bool:
@@ -48,7 +50,8 @@ class StudyTable:
                 path,
                 None,
                 "no column is titled gpus, nodes, ranks, cores or threads. A table of timings "
-                "starts like `gpus,seconds`, with commas, semicolons or tabs",
+                "starts like `gpus,seconds`, in one row, with commas, semicolons or tabs. "
+                "For Slurm, use `sacct -P`",
             )
         body = [row for row in rows if row.line > head.line and any(row.cells)]
         if body and _is_units(body[0]):
@@ -60,11 +63,13 @@ class StudyTable:
             cells = [row[column] for row in body if row[column] and row.cells != head.cells]
             if cells and not any(re.match(r"'?\+?\d[\d.,' ]*[A-Za-z]*$", cell) for cell in cells):
                 self._roles[column] = Role.SERIES
-        self.rows = list(self._with_counts(body))
+        self.rows = list(filter(self._succeeded, self._whole_jobs(list(self._with_counts(body)))))
         if not self.rows:
-            raise error_at(path, head.line, "no row below these titles has a count")
+            raise error_at(
+                path, head.line, "no row below these titles is a finished run with a count"
+            )
         for column in self.having(Role.UNKNOWN, Role.SERIES, Role.RUN, Role.ASIDE):
-            if all(titles.scaling_in(row[column], whole=True) for row in self.rows):
+            if all(titles.scaling_of(row[column]) for row in self.rows):
                 self._roles[column] = Role.SCALING
 
     def having(self, *roles: Role) -> list[int]:
@@ -77,17 +82,17 @@ class StudyTable:
         """Text may follow the table. Within it, it could be the heading of another one."""
         text = None
         for row in body:
-            is_comment = row[0].startswith("#") and not titles.scaling_in(" ".join(row.cells))
+            is_comment = row[0].startswith("#") and not re.search(
+                "(?i)weak|strong", " ".join(row.cells)
+            )
             if is_comment or (row.cells == self.head.cells and self.having(Role.SCALING)):
                 continue
             counts = [row[column] for column in self.having(Role.COUNT)]
             if not any(re.match(r"\W?\d", cell) for cell in counts):
-                if (
-                    not any(counts)
-                    and not re.search(r"[^\W\d]{2}", row[0])
-                    and any(has_number(row[column]) for column in self.having(Role.FIGURE))
-                ):
-                    raise error_at(self.path, row.line, "this row has a timing and no count")
+                if any(has_number(row[column]) for column in self.having(Role.FIGURE)):
+                    if not any(counts) and not re.search(r"[^\W\d]{2}", row[0]):
+                        raise error_at(self.path, row.line, "this row has a timing and no count")
+                    self.pass_over(row, "it has no count")
                 text = text or row
                 continue
             if text:
@@ -97,6 +102,23 @@ class StudyTable:
                 cause = "this row has more cells than there are titles. Is a comma a decimal mark?"
                 raise error_at(self.path, row.line, cause)
             yield row
+
+    def _whole_jobs(self, rows: Sequence[TableRow]) -> Sequence[TableRow]:
+        """Slurm's `sacct` also lists a job's steps, as `123.batch` or `123.0`."""
+        for column in self.having(Role.RUN):
+            jobs = {row[column] for row in rows if "." not in row[column]} - {""}
+            rows = [row for row in rows if row[column].rpartition(".")[0] not in jobs]
+        return rows
+
+    def _succeeded(self, row: TableRow) -> bool:
+        for column in self.having(Role.STATUS):
+            if not re.fullmatch(_SUCCESS, row[column]):
+                self.pass_over(row, f"its {self.title(column)} is {one_line(row[column], 40)!r}")
+                return False
+        return True
+
+    def pass_over(self, row: TableRow, cause: str) -> None:
+        terminal.note(f"{self.path}, line {row.line} is passed over: {cause}.")
 
     def figure_columns(self, chosen: Sequence[str]) -> list[int]:
         filled = [c for c in range(len(self._roles)) if any(has_number(r[c]) for r in self.rows)]
@@ -121,7 +143,7 @@ class StudyTable:
 
     def _not_a_figure(self, columns: Sequence[int]) -> InputError:
         which = listed(map(self.title, columns), "or") if columns else "any column"
-        cause = f"cannot tell whether {which} has times or throughputs"
+        cause = f"cannot tell whether {which} has wall times or throughputs"
         return error_at(self.path, self.head.line, f"{cause}: title it like `time (s)` or `ns/day`")
 
     def are_runs(self, columns: Sequence[int]) -> bool:

@@ -56,7 +56,8 @@ class ScalingLaw:
         """Takes at least `LEAST_COUNTS` counts, rising, and the first cost as 1."""
         # While parts still shrink into the caches, the cost falls. The law starts after that.
         start = min(costs.index(min(costs)), len(costs) - LEAST_COUNTS)
-        counts, costs, self._last = counts[start:], costs[start:], counts[-1]
+        counts, costs = counts[start:], costs[start:]
+        self._last, self._last_cost = counts[-1], costs[-1]
         shares = [count / self._last for count in counts]
         terms = [_Term.fitted(power, shares, costs) for power in _POWERS]
         best = min(term.misfit for term in terms)
@@ -85,13 +86,11 @@ class ScalingLaw:
         return likely, least, max(rises) * math.exp(doubt)
 
     def __str__(self) -> str:
-        term = self._likely
-        if not term.slope:
-            return "a constant efficiency"
-        if not term.power:
-            level = term.level - term.slope * math.log(self._last)
-            return f"1/efficiency = {level:.3g} + {term.slope:.3g} ln n"
-        factor = term.slope / term.power
-        power = "" if term.power == 1 else f"^{term.power:.2g}"
-        scaled = factor / self._last**term.power
-        return f"1/efficiency = {term.level - factor:.3g} + {scaled:.3g} n{power}"
+        """As it is used: through the last timing."""
+        power, level = self._likely.power, self._last_cost
+        if not (slope := self._likely.slope / self._likely.level * level):
+            return f"1/efficiency = {level:.3g}"
+        if not power:
+            return f"1/efficiency = {level - slope * math.log(self._last):.3g} + {slope:.3g} ln n"
+        term = f"{slope / power / self._last**power:.3g} n" + f"^{power:.3g}" * (power != 1)
+        return f"1/efficiency = {level - slope / power:.3g} + {term}"

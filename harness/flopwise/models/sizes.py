@@ -41,9 +41,8 @@ def extent_of(typed: int, row: Measurement, *, cubed: bool) -> int:
     assert row.size is not None  # Only such a job can be given one.
     size = typed**3 if cubed and row.size.dimensions != 3 else typed
     if size > (most := min(row[MOST_SIZE], 1e18)):
-        raise InputError(
-            f"the size of {row.job} counts {row.size.unit}, and the limit is {most:,.0f}"
-        )
+        name = row.job or row.kernel
+        raise InputError(f"the size of {name} counts {row.size.unit}, and the limit is {most:,.0f}")
     return size
 
 

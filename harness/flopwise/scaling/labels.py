@@ -18,7 +18,7 @@ def label_of(row: Measurement) -> str:
     if size and size.dimensions == 3:
         head += f" {size.value}³"
     else:
-        head += f" {row.workload}".rstrip()
+        head += f" {row.workload.removesuffix(str(size.value) if size else '')}".rstrip()
         details += [f"{si(size.value)} {size.unit.split()[-1]}"] if size else []
     shown = ("times", "scaling", "step", size.option if size else "")
     details += [f"{key} {value}" for key, value in row.options.items() if key not in shown]

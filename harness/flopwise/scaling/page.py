@@ -1,10 +1,9 @@
 """The scaling page: figures and tables for each study, each sweep and each projection."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from flopwise.base.groups import grouped
 from flopwise.base.sheets import Sheet
 from flopwise.scaling.proposal import Proposal
 from flopwise.scaling.tables import by_title, cells, notes
@@ -47,7 +46,9 @@ def write_scaling(
 
 
 def _section(chart: ScalingChart, proposals: Sequence[Proposal], width: float) -> _ScalingSection:
-    built_in = [curve for curve in chart.curves if not curve.file]
+    # A figure with both kinds of curve has no tables: each kind has them under its own figure.
+    own = [curve for curve in chart.curves if curve.file]
+    built_in = [] if own else chart.curves
     headings, rows = cells(built_in) if built_in else ([], [])
     panels = panels_of(chart) if any(curve.scales for curve in chart.curves) else []
     return _ScalingSection(
@@ -64,7 +65,7 @@ def _section(chart: ScalingChart, proposals: Sequence[Proposal], width: float) -
             )
             for panel in panels
         ],
-        proposals=[] if built_in else [p for p in proposals if p.curve in chart.curves],
+        proposals=[p for p in proposals if p.curve in own and own == chart.curves],
         headings=headings,
         rows=rows,
         notes=notes(built_in),
@@ -73,44 +74,50 @@ def _section(chart: ScalingChart, proposals: Sequence[Proposal], width: float) -
 
 def _charts(curves: Sequence[Curve], work: float) -> Iterator[ScalingChart]:
     names: list[str] = []
-    own = [curve for curve in curves if curve.file]
+
+    def charts(
+        name: str, title: str, subtitle: str, some: Sequence[Curve], beside: Sequence[Curve] = ()
+    ) -> Iterator[ScalingChart]:
+        for start in range(0, len(some), room := MAX_LINES - len(beside)):
+            names.append(name)
+            yield ScalingChart(
+                name=name + f"-{names.count(name)}" * (names.count(name) > 1),
+                title=title,
+                subtitle=subtitle,
+                curves=[*some[start : start + room], *beside],
+                work=work if some[0].file else 1,
+            )
+
     for (title, subtitle), group in by_title(curves).items():
         first = group[0]
+        stem = f"{first.scaling}-{first.axis}"
+        if first.file:
+            yield from charts(f"own-{stem}", title, subtitle, group)
+            continue
         kind = "projection" if first.projected else "scaling" if first.scales else "not-scaling"
         # A precision's name comes from a file, and must not choose a path.
-        precision = first.precision if first.precision in ("fp32", "fp64") else "other"
-        stem = f"{first.scaling}-{first.axis}"
-        beside = _lines([] if first.file or kind == "not-scaling" else _alike(own, first))
-        beside = beside[: MAX_LINES // 2]
-        lines, room = _lines(group), MAX_LINES - len(beside)
-        for start in range(0, len(lines), room):
-            names.append(f"own-{stem}" if first.file else f"{kind}-{stem}-{precision}")
-            number = names.count(names[-1])
-            chart = ScalingChart(
-                name=names[-1] + f"-{number}" * (number > 1),
-                title=title,
-                subtitle=subtitle + ". Your own timings are beside it" * bool(beside),
-                curves=[curve for line in lines[start : start + room] + beside for curve in line],
+        stem += f"-{first.precision if first.precision in ('fp32', 'fp64') else 'other'}"
+        yield from charts(f"{kind}-{stem}", title, subtitle, group)
+        alike = [
+            curve
+            for curve in curves
+            if curve.file
+            and first.scales
+            and curve.scaling == first.scaling
+            and first.axis == _SAME_AXIS.get(curve.axis, curve.axis)
+        ]
+        for start in range(0, len(alike), MAX_LINES // 2):
+            own = alike[start : start + MAX_LINES // 2]
+            beside = f"{title}, with your timings"
+            yield from charts(
+                f"beside-{kind}-{stem}", beside, f"flopwise's curves: {subtitle}", group, own
             )
-            yield replace(chart, work=work) if first.file else chart
-
-
-def _alike(own: Sequence[Curve], other: Curve) -> list[Curve]:
-    kind = other.scaling, other.axis
-    return [
-        curve for curve in own if (curve.scaling, _SAME_AXIS.get(curve.axis, curve.axis)) == kind
-    ]
-
-
-def _lines(curves: Sequence[Curve]) -> list[list[Curve]]:
-    """A study and its projection are one line."""
-    return list(grouped(curves, lambda curve: curve.name if curve.file else id(curve)).values())
 
 
 def _records(curves: Sequence[Curve]) -> Sheet:
     records = []
-    for curve in curves:
-        shared = {name: value for name, value in vars(curve).items() if name != "points"}
+    for curve in (part for whole in curves for part in whole.parts()):
+        shared = {k: value for k, value in vars(curve).items() if k not in ("points", "further")}
         for point in curve.points:
             own = asdict(point)
             predicted = own.pop("prediction") or {}

@@ -17,7 +17,7 @@ from flopwise.running.sweep_request import Choice
 from flopwise.scaling.curves import measured_curves
 from flopwise.scaling.labels import relabelled
 from flopwise.scaling.projection import Cluster, projected_curves
-from flopwise.scaling.proposal import USUAL_EFFICIENCY, Proposal, proposals
+from flopwise.scaling.proposal import Proposal, ProposalTerms, proposals
 from flopwise.scaling.studies import study_curves
 from flopwise.scaling.tables import ModelCheck, by_title, cells, notes
 from flopwise.scaling.timings import timings_of
@@ -33,9 +33,7 @@ class Presentation:
     page_folder: Path | None
     width_mm: float | None
     labels: Sequence[str]
-    work: float | None
-    efficiency: float | None
-    """In percent."""
+    terms: ProposalTerms
     as_json: bool
 
 
@@ -60,8 +58,7 @@ def present(
         )
     own = study_curves(studies, project=cluster.project, gpus_per_node=cluster.gpus_per_node)
     curves = relabelled([*own, *built_in], wanted.labels)
-    kept = wanted.efficiency / 100 if wanted.efficiency else USUAL_EFFICIENCY
-    tables = proposals(curves, wanted.work or 1, kept)
+    tables = proposals(curves, wanted.terms)
     omissions = [
         omission
         for result in results
@@ -69,7 +66,9 @@ def present(
         if omission.failed or (swept and choice.holds(omission.case))
     ]
     unfinished = [result.path.name for result in results if not result.complete]
-    remarks = _remarks(built_in, omissions, unfinished)
+    remarks = _remarks(
+        [] if cluster.is_asked_for and not swept else built_in, omissions, unfinished
+    )
     if reason := why_too_busy([row for row in timings if row.own]):
         remarks.append(f"The machine was too busy for steady timings: {reason}.")
     console = terminal.console(stderr=wanted.as_json)
@@ -89,12 +88,12 @@ def present(
             page = str(write_scaling(curves, tables, remarks, folder, width))
         say(f"Page: {page}\nEach panel, {width:g} mm wide, and the tables: {folder / FIGURES}")
     if wanted.as_json:
-        check = ModelCheck.of(curves)
+        check, parts = ModelCheck.of(curves), [part for curve in curves for part in curve.parts()]
         terminal.print_json(
             {
-                "sweeps": [asdict(curve) for curve in curves if not curve.projected],
-                "projections": [asdict(curve) for curve in curves if curve.projected],
-                "proposals": [t.facts() | {"rows": list(map(asdict, t.rows))} for t in tables],
+                "sweeps": [_document(curve) for curve in parts if not curve.projected],
+                "projections": [_document(curve) for curve in parts if curve.projected],
+                "proposals": [table.document() for table in tables],
                 "model_check": asdict(check) if check else None,
                 "omitted": [asdict(omission) for omission in omissions],
                 "complete": not unfinished,
@@ -102,6 +101,10 @@ def present(
                 "page": page,
             }
         )
+
+
+def _document(curve: Curve) -> dict[str, object]:
+    return {name: value for name, value in asdict(curve).items() if name != "further"}
 
 
 def _remarks(
@@ -143,7 +146,7 @@ def _print_curves(curves: Sequence[Curve], tables: Sequence[Proposal], console: 
     for one in tables:
         show(
             one.title,
-            f"From {one.curve.column!r} in {one.curve.file}",
+            f"From {one.curve.file}",
             one.cells(),
             one.sentences(),
         )

@@ -24,6 +24,7 @@ from flopwise.scaling.timings import curve_name, family_of, measured_fabric, siz
 from flopwise_plots.curves import Curve, CurvePoint
 
 _USUAL_MOST, _USELESS = 4096, 0.25
+_ANY_SCALING = {"scaling": ""}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +101,8 @@ def _resized(one: Measurement, timings: Rows, size: str) -> Measurement:
     family = {
         other.extent: Estimate(source=MEASURED, fits_in_memory=True, row=other, limits={})
         for other in (*timings, one)
-        if (other.machine, other.backend, other.job) == (one.machine, one.backend, one.job)
+        if (other.machine, other.backend, other.kernel) == (one.machine, one.backend, one.kernel)
+        and other.other_options | _ANY_SCALING == one.other_options | _ANY_SCALING
         and (other.ranks, other.shares, other.threads) == (1, "1", one.threads)
         and is_same_problem(other, one)
     }
@@ -108,7 +110,9 @@ def _resized(one: Measurement, timings: Rows, size: str) -> Measurement:
     if row.extent in family or one.size.option:
         return row
     # The workload's name stood for the size that was measured.
-    return replace(row, workload=str(extent) if one.workload.isdecimal() else one.size.family)
+    return replace(
+        row, workload=f"{'' if one.workload.isdecimal() else one.size.family.split()[-1]}{extent}"
+    )
 
 
 def _chosen(alone: Rows, timings: Rows, choice: Choice, *, weak: bool) -> Iterator[Measurement]:
@@ -198,7 +202,7 @@ def _curve(
         point = CurvePoint(
             count=ranks,
             ideal=ranks / first.count if first else 1,
-            case=timed.case,
+            case=one.case,
             threads=one.threads,
             nodes=-(-ranks // fabric.ranks_per_node),
             seconds=step.seconds,
@@ -215,7 +219,7 @@ def _curve(
         times = (step.seconds, step.slowest_seconds, step.fastest_seconds)
         points.append(point.with_speedup(*(first.seconds * growth / seconds for seconds in times)))
         if not cluster.project and ranks < most and (points[-1].efficiency or 0) < _USELESS:
-            larger = "" if weak else ". --size projects a larger problem"
+            larger = "" if weak or cluster.size else ". --size projects a larger problem"
             limits.append(f"stops once the efficiency is under {_USELESS:.0%}{larger}")
             break
     if not points:

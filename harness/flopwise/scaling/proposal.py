@@ -3,20 +3,29 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
+from flopwise.base.errors import InputError
 from flopwise.base.sheets import Sheet
 from flopwise.base.units import format_duration, rounded
-from flopwise.base.words import count, one_line
+from flopwise.base.words import count, listed, one_line
 from flopwise_plots.curves import UNIT_NAMES, Curve, CurvePoint
 
-USUAL_EFFICIENCY = 0.7
+_USUAL_EFFICIENCY = 70
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProposalTerms:
+    """The fields are named as the options are. None leaves the choice to flopwise."""
+
+    work: float | None = None
+    efficiency: float | None = None
+    """In percent."""
+    gpus_per_node: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProposalRow:
     count: int
     source: str
-    runs: int | None
-    value: float | None
     seconds_to_solution: float | None
     speedup: float | None
     efficiency: float | None
@@ -27,18 +36,27 @@ class ProposalRow:
     hours_low: float | None
     hours_high: float | None
     node_hours: float | None
+    gpu_hours: float | None
 
-    @staticmethod
-    def of(point: CurvePoint, source: str, work: float) -> "ProposalRow":
+
+class Proposal:
+    def __init__(self, curve: Curve, terms: ProposalTerms) -> None:
+        self.curve, self.work = curve, terms.work or 1
+        self._kept = (terms.efficiency or _USUAL_EFFICIENCY) / 100
+        self._gpus_each = {"gpus": 1, "nodes": terms.gpus_per_node}.get(curve.axis)
+        self.rows = [self._row(p, part.source) for part in curve.parts() for p in part.points]
+        self.largest_measured = self._largest(curve.points, lambda point: point.efficiency) or 0
+        self.largest_projected = self._largest(curve.further, lambda point: point.efficiency)
+        """None unless a projected count keeps the efficiency."""
+
+    def _row(self, point: CurvePoint, source: str) -> ProposalRow:
         def hours(seconds: float | None, devices: int | None) -> float | None:
-            return seconds and devices and seconds * work * devices / 3600
+            return seconds and devices and seconds * self.work * devices / 3600
 
         return ProposalRow(
             count=point.count,
             source=source,
-            runs=point.runs,
-            value=point.value,
-            seconds_to_solution=point.seconds and point.seconds * work,
+            seconds_to_solution=point.seconds and point.seconds * self.work,
             speedup=point.speedup,
             efficiency=point.efficiency,
             efficiency_low=point.efficiency_low,
@@ -47,42 +65,35 @@ class ProposalRow:
             hours_low=hours(point.fastest_seconds, point.count),
             hours_high=hours(point.slowest_seconds, point.count),
             node_hours=hours(point.seconds, point.nodes),
+            gpu_hours=hours(point.seconds, self._gpus_each and self._gpus_each * point.count),
         )
 
+    def _largest(
+        self, points: Sequence[CurvePoint], efficiency: Callable[[CurvePoint], float | None]
+    ) -> int | None:
+        keeping = (p.count for p in points if (efficiency(p) or 0) >= self._kept - 1e-9)
+        return max(keeping, default=None)
 
-@dataclass(frozen=True, kw_only=True)
-class Proposal:
-    """For one measured curve and its projection."""
-
-    curve: Curve
-    law: str
-    work: float
-    efficiency: float
-    rows: Sequence[ProposalRow]
-
-    def largest(self, source: str, end: str = "") -> int | None:
-        """The largest count that keeps the efficiency. `end` is that of a projection's range."""
-        keeping = [
-            row.count
-            for row in self.rows
-            if source in (row.source, "projected")
-            and getattr(row, f"efficiency{end * (row.source == 'projected')}")
-            >= self.efficiency - 1e-9
-        ]
-        return max(keeping) if source == "measured" or self.law else None
-
-    def facts(self) -> dict[str, object]:
-        shared = ("name", "label", "scaling", "axis", "file", "column", "unit")
-        return {name: getattr(self.curve, name) for name in shared} | {
+    def document(self) -> dict[str, object]:
+        return self._names() | {
             "work": self.work,
-            "kept_efficiency": self.efficiency,
-            "largest_measured_count": self.largest("measured"),
-            "largest_projected_count": self.largest("projected"),
-            "law": self.law,
+            "unit": self.curve.unit,
+            "kept_efficiency": self._kept,
+            "largest_measured_count": self.largest_measured,
+            "largest_projected_count": self.largest_projected,
+            "kept_to_the_end": self.rows[-1].count
+            in (self.largest_measured, self.largest_projected),
+            "rows": list(map(asdict, self.rows)),
         }
 
+    def _names(self) -> dict[str, object]:
+        return {"label": self.curve.label, "scaling": self.curve.scaling, "axis": self.curve.axis}
+
     def records(self) -> Sheet:
-        return [self.facts() | asdict(row) for row in self.rows]
+        def short(value: object) -> object:
+            return float(f"{value:.4g}") if isinstance(value, float) else value
+
+        return [self._names() | {k: short(v) for k, v in vars(row).items()} for row in self.rows]
 
     @property
     def title(self) -> str:
@@ -94,53 +105,51 @@ class Proposal:
         curve, noun = self.curve, UNIT_NAMES[self.curve.axis]
         noun = noun[0].upper() + noun[1:]
         headings = [f"{noun}s", one_line(curve.column, 24), "Time to solution", "Speed-up"]
-        headings += ["Efficiency", f"{noun}-hours", "Node-hours", "Source"]
+        headings += ["Efficiency", f"{noun}-hours", "Node-hours", "GPU-hours", "Source"]
         rows = [
             [
                 f"{row.count:,}",
-                _ranged(row.value if curve.shows_values else None, _three),
+                _ranged(point.value if curve.shows_values else None, _three),
                 _ranged(row.seconds_to_solution, format_duration),
                 _ranged(row.speedup, _three),
                 _ranged(row.efficiency, "{:.0%}".format, row.efficiency_low, row.efficiency_high),
                 _ranged(row.hours, _three, row.hours_low, row.hours_high),
                 _ranged(row.node_hours if curve.axis != "nodes" else None, _three),
-                count(row.runs, "run") if row.runs and row.runs > 1 else row.source,
+                _ranged(row.gpu_hours if curve.axis != "gpus" else None, _three),
+                count(point.runs, "run") if point.runs and point.runs > 1 else row.source,
             ]
-            for row in self.rows
+            for row, point in zip(self.rows, curve.all_drawn_points, strict=True)
         ]
         used = [i for i in range(len(headings)) if any(row[i] for row in rows)]
         return [headings[i] for i in used], [[row[i] for i in used] for row in rows]
 
     def sentences(self) -> list[str]:
         said = [self._reach(), self._basis()]
-        if self.law:
-            said.append(f"Projected rows are not measured. They follow the fit {self.law}.")
-        return [
-            one_line(s)
-            for s in said + [f"{self.curve.limit.capitalize()}."] * bool(self.curve.limit)
-        ]
+        if self.curve.law:
+            said.append(f"Projected rows are not measured. They follow the fit {self.curve.law}.")
+        if self.curve.limit:
+            said.append(f"{self.curve.limit.capitalize()}.")
+        return list(map(one_line, said))
 
     def _reach(self) -> str:
-        noun, measured = UNIT_NAMES[self.curve.axis], self.largest("measured") or 0
-        text = f"Largest count that keeps {self.efficiency:.0%} efficiency: "
-        text += f"{count(measured, noun)}, measured."
-        if self.law and measured == self.curve.points[-1].count:
-            likely, low, high = (self.largest("projected", e) for e in ("", "_low", "_high"))
-            last = self.rows[-1].count
-            words = [f"{n}{' or more' * (n == last)}" for n in (likely, low, high)]
-            text += f" Projected: {words[0]}" + f" (range {words[1]} to {words[2]})" * (low != high)
-            text += "."
-        return text
+        largest = count(self.largest_measured, UNIT_NAMES[self.curve.axis])
+        text = f"Largest count that keeps {self._kept * 100:g}% efficiency: {largest}, measured."
+        if not (likely := self.largest_projected):
+            return text
+        least = self._largest(self.curve.further, lambda point: point.efficiency_low)
+        text += f" Projected: {likely}{' or more' * (likely == self.rows[-1].count)}"
+        worst = f", and {least or self.largest_measured} at the slow end of the range"
+        return f"{text}{worst * (least != likely)}."
 
     def _basis(self) -> str:
         curve, first = self.curve, self.rows[0]
         text = f"Efficiency is relative to {count(first.count, UNIT_NAMES[curve.axis])}. "
+        text += f"{curve.column!r} is read as a {'throughput' if curve.is_rate else 'time'}"
         if first.hours is None:
-            return text + f"For hours, give {curve.column!r} a unit, as in `time (s)` or `steps/s`."
-        unit = curve.unit or "run"
-        plural = "s" * (self.work != 1 and unit.isalpha() and len(unit) > 2 and unit[-1] != "s")
-        text += f"Times and hours are for {self.work:,.10g} {unit}{plural}"
-        return text + (": --work sets the job's length." if self.work == 1 else ".")
+            return f"{text}. For hours, give it a unit, as in `time (s)` or `steps/s`."
+        if self.work == 1:
+            return f"{text}, and the job as 1 × {curve.unit or 'run'}: --work sets its length."
+        return f"{text}, and the job as {self.work:,.10g} × {curve.unit or 'run'}."
 
 
 def _three(value: float) -> str:
@@ -153,13 +162,9 @@ def _ranged(value: float | None, show: Callable[[float], str], *ends: float | No
     return "" if value is None else show(value) + spread
 
 
-def proposals(curves: Sequence[Curve], work: float, efficiency: float) -> list[Proposal]:
-    continued = {(c.name, c.scaling, c.axis): c for c in curves if c.law}
-    found = []
-    for curve in (curve for curve in curves if curve.file and not curve.law):
-        parts = [curve, *filter(None, [continued.get((curve.name, curve.scaling, curve.axis))])]
-        rows = [ProposalRow.of(point, part.source, work) for part in parts for point in part.points]
-        found.append(
-            Proposal(curve=curve, law=parts[-1].law, work=work, efficiency=efficiency, rows=rows)
-        )
-    return found
+def proposals(curves: Sequence[Curve], terms: ProposalTerms) -> list[Proposal]:
+    own = [curve for curve in curves if curve.file]
+    units = {(c.unit or "run").casefold().removesuffix("s"): repr(c.column) for c in own}
+    if terms.work and len(units) > 1:
+        raise InputError(f"--work cannot be in the units of {listed(units.values())} at once")
+    return [Proposal(curve, terms) for curve in own]

@@ -15,17 +15,17 @@ _USUAL_REACH = 4
 def study_curves(
     studies: Sequence[Study], *, project: int | None, gpus_per_node: int | None
 ) -> list[Curve]:
-    """Each measured curve, followed by its projection if it has one."""
     curves = []
     for study, name in zip(studies, _names(studies), strict=True):
-        per_node = gpus_per_node if study.axis == "gpus" else None
-        measured = _measured(study, name, per_node)
+        measured = _measured(study, name, gpus_per_node)
         last = measured.points[-1].count
         most = project or _USUAL_REACH * last
         if len(measured.points) < LEAST_COUNTS:
             curves.append(replace(measured, limit=f"a projection takes {LEAST_COUNTS} counts"))
         else:
-            curves += [measured, *([_projected(study, measured, most, per_node)] * (most > last))]
+            curves.append(
+                _continued(study, measured, most, gpus_per_node) if most > last else measured
+            )
     return curves
 
 
@@ -51,20 +51,26 @@ def _total(study: Study, count: int, figure: float) -> float:
     return rate * (count if study.weak and not quantity.adds_up else 1)
 
 
+def _nodes(study: Study, count: int, gpus_per_node: int | None) -> int | None:
+    if count in study.nodes or study.axis == "nodes":
+        return study.nodes.get(count, count)
+    # Only a run on several nodes shows what a node holds.
+    held = max((n // nodes for n, nodes in study.nodes.items() if nodes > 1), default=None)
+    held = gpus_per_node if gpus_per_node and study.axis == "gpus" else held
+    return -(-count // held) if held else None
+
+
 def _point(study: Study, count: int, figures: Sequence[float], per_node: int | None) -> CurvePoint:
     """`figures` are the likely one, the least and the most."""
     quantity, start = study.quantity, min(study.figures)
     shares = count if quantity.of_each else 1
-    unit = quantity.seconds
+    unit = quantity.seconds and quantity.seconds / quantity.batch
     times = [unit and (unit / (f * shares) if quantity.is_rate else unit * f) for f in figures]
     fastest, slowest = reversed(times[1:]) if quantity.is_rate else times[1:]
-    # Beyond the last count, nodes are filled as they were there.
-    last = max(study.figures)
-    nodes = study.nodes.get(count) or (study.nodes and -(-count * study.nodes[last] // last))
     return CurvePoint(
         count=count,
         ideal=count / start,
-        nodes=nodes or (count if study.axis == "nodes" else per_node and -(-count // per_node)),
+        nodes=_nodes(study, count, per_node),
         seconds=times[0],
         fastest_seconds=fastest,
         slowest_seconds=slowest,
@@ -109,17 +115,17 @@ def _measured(study: Study, name: str, per_node: int | None) -> Curve:
     )
 
 
-def _projected(study: Study, measured: Curve, most: int, per_node: int | None) -> Curve:
+def _continued(study: Study, measured: Curve, most: int, per_node: int | None) -> Curve:
     counts = list(study.figures)
     law = ScalingLaw(counts, [1 / (point.efficiency or 1) for point in measured.points])
     last, anchors = counts[-1], _spread(study.figures[counts[-1]])
     doubled = {last * 2**power for power in range(1, (most // last).bit_length())}
     sign = 1 if study.quantity.is_rate else -1
     points = []
-    for count in sorted(doubled | {most} - {last}):
+    for count in sorted(doubled | {most}):
         # What the column's figure is multiplied by, in perfect scaling.
         ideal = (count / last * _total(study, last, 1) / _total(study, count, 1)) ** sign
-        likely, *ends = (ideal / rise**sign for rise in law.rise(max(count, last)))
+        likely, *ends = (ideal / rise**sign for rise in law.rise(count))
         figures = (anchors[0] * likely, anchors[1] * min(ends), anchors[2] * max(ends))
         points.append(_with_speedup(study, _point(study, count, figures, per_node), figures))
-    return replace(measured, source="projected", law=str(law), points=points)
+    return replace(measured, law=str(law), further=points)

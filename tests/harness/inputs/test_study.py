@@ -30,6 +30,10 @@ def read(tmp_path):
         "My study,,\n,,\n,gpus,seconds\n,4.0,1280.5\n,1024.0,6.55\n,,\n,Average,643.5\n",
         ",gpus,seconds,speedup,efficiency,GPU-hours\n0,4,1280.5,1,100%,1\n1,1024,6.55,195,76%,2\n",
         "gpus,elapsed\n4,00:21:20.5\n1024,0-00:00:06.55\n",
+        "JobID|GPUs|Elapsed|State\n7|4|00:21:20.5|COMPLETED\n7.batch|1|00:21:21|COMPLETED\n"
+        "8|8|00:00:01|FAILED\n9|1024|00:00:06.55|COMPLETED\n9.0|1024|00:00:05|COMPLETED\n",
+        "gpus,Wall t (s),Core t (s)\n4,1280.5,5122\n1024,6.55,6707\n",
+        "gpus,time (mm:ss)\n4,21:20.5\n1024,0:06.55\n",
         "GPUs,Time\n[-],[s]\n4,1280.5\n1024,6.55\n",
         "gpus,time\n4,1280.5 s\n1024,6550 ms\n",
         "gpus,seconds\n2,OOM\n4,1280.5\n8,#N/A\n1024,6.55\n2048,\n",
@@ -63,12 +67,21 @@ def test_three_decimals_follow_the_delimiter(read, text):
         ("min time", False, None, ""),
         ("hours/ns", False, 3600, "ns"),
         ("Time / ms", False, 1e-3, ""),
+        ("end-to-end time (s)", False, 1, ""),
+        ("Wall time (s/day)", False, 1, "day"),
+        ("time per day (s)", False, 1, "day"),
+        ("seconds per simulated day", False, 1, "simulated day"),
+        ("Performance (time per step)", False, None, "step"),
+        ("time 3-D", False, None, ""),
+        ("simulated days per wall day", True, 86400, "simulated days"),
+        ("Time (ns/day)", True, 86400, "ns"),
+        ("steps/ms", True, 1e-3, "steps"),
         ("runtime", False, None, ""),
         ("ns/day", True, 86400, "ns"),
         ("Performance (ns/day)", True, 86400, "ns"),
         ("time steps per second", True, 1, "time steps"),
-        ("Mcells/s", True, 1, "mcells"),
-        ("MLUPS", True, 1, "mlup"),
+        ("Mcells/s", True, 1, "Mcells"),
+        ("MLUPS", True, 1, "MLUP"),
         ("SYPD", True, 86400, "year"),
         ("throughput", True, None, ""),
     ],
@@ -122,7 +135,18 @@ def test_unlike_runs_are_never_pooled(read, text, columns, expected):
     assert {study.series: study.figures[1] for study in read(text, *columns)} == expected
 
 
+def test_other_numbers_may_show_the_decimal_mark(read):
+    assert read('gpus,s,speedup\n1,"12,800",1\n2,"6,550",1.95')[0].figures[1] == [12800]
+    assert read("cores;s\n512;12.800\n1.024;6.550")[0].figures[1024] == [6550]
+
+
+def test_sizes_at_other_counts_are_other_studies(read):
+    studies = read("grid,gpus,s\n512,1,8\n512,2,5\n1024,8,9\n1024,16,6")
+    assert [study.series for study in studies] == ["grid 512", "grid 1024"]
+
+
 def test_weak_scaling_may_be_said_once(read):
+    assert not read("gpus,s\n1,8\n2,5", name="weakly_compressible.csv")[0].weak
     assert read("gpus,s\n1,8\n2,9", name="lbm_weak.csv")[0].weak
     assert read("Weak scaling\ngpus,cells,s\n1,10,8\n2,20,9")[0].weak
 
@@ -136,7 +160,13 @@ def test_the_count_is_the_one_that_the_others_follow(read):
     ("text", "cause"),
     [
         ("4,12.8\n8,6.5", "no column is titled gpus"),
-        ("gpus,A100\n1,8\n2,5", "whether 'A100' has times or throughputs"),
+        ("gpus,A100\n1,8\n2,5", "whether 'A100' has wall times or throughputs"),
+        ("gpus,s/day\n1,8\n2,5", "whether 's/day' has wall times"),
+        ("gpus,GPU-hours\n1,8\n2,9", "whether 'GPU-hours' has wall times"),
+        ("gpus,end-to-end time (s),io time (s)\n1,8,1\n2,5,1", "choose with --column"),
+        ("gpus,cells,s,scaling\n1,10,8,strong\n2,20,8,strong", "'cells' changes along the curve"),
+        ("gpus,steps,s\n1,10,8\n2,20,8", "give the time of one step"),
+        ("Weak lensing\ngpus,s\n1,8\n2,5", "may mean weak scaling"),
         ("gpus,total_s,io_s\n1,8,1\n2,5,1", "choose with --column"),
         ("gpus,s\n1,12,8\n2,6,5", "line 2: this row has more cells"),
         ('gpus,s\n1,"12,800"\n2,"6,550"', "it may be 12.8 or 12800"),
@@ -158,9 +188,9 @@ def test_the_count_is_the_one_that_the_others_follow(read):
         ("gpus,s\n1,8\n2,5\nWeak,\n1,3\n2,3", "line 4: this line divides the table"),
         ("gpus,s\n1,8\n2,5\ngpus,s\n1,3\n2,3", "line 4: this line divides the table"),
         ("gpus,s\n1,8\n2,4\n1,1\n2,1", "differ 4.0 times over"),
-        ("gpus,cells,s\n1,10,8\n2,20,8", "add a `scaling` column"),
+        ("gpus,cells,s\n1,10,8\n2,20,8", "say `weak` in a `scaling` column"),
         ("ranks,threads,s\n1,4,8\n2,2,7\n4,1,6", "the count is not clear"),
-        ("nodes,gpus per node,s\n1,1,8\n1,2,5\n2,2,3", "differs between rows of one count"),
+        ("nodes,gpus per node,s\n1,1,8\n1,2,5\n2,2,3", "add a column with the total"),
         ("nodes,cells/s/GPU\n1,8\n2,7", "is for each of the gpus"),
         ("gpus,s\n" + "".join(f"{n + 1},1\n" for n in range(MOST_COUNTS + 1)), "more than 256"),
         (

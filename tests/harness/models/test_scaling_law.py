@@ -1,6 +1,7 @@
 """The law that continues an application's timings."""
 
 import csv
+import re
 import statistics
 from collections import defaultdict
 from pathlib import Path
@@ -27,6 +28,12 @@ def test_an_exact_law_is_found_again(cost, words):
     assert str(law) == words
     assert least < likely == pytest.approx(cost(512) / cost(128))
     assert likely < most
+
+
+def test_the_law_in_words_goes_through_the_last_timing():
+    law = ScalingLaw([1, 2, 4, 8], [1, 1.4, 1.3, 2.2])
+    level, factor, power = map(float, re.findall(r"-?[\d.]+", str(law).partition("=")[2]))
+    assert level + factor * 32**power == pytest.approx(2.2 * law.rise(32)[0], rel=0.02)
 
 
 def test_a_gain_from_caches_is_not_continued():

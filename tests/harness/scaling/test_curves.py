@@ -275,6 +275,8 @@ def test_a_size_is_projected_from_the_fewest_gpus_that_hold_it(h100_file):
     assert (large.label, first.count, first.speedup) == ("Halo 4096³, FP64", 32, 1)
     assert first.seconds == pytest.approx(usual.points[0].seconds * 8**3 / 32, rel=0.05)
     assert (large.points[-1].count, large.points[-1].ideal) == (4096, 128)
+    (small,) = projected_curves(timings, halo, Cluster(size="128"))
+    assert (small.name, small.points[0].case) == ("halo/128/fp64", "halo/128/fp64/gpu/ranks:1")
     with pytest.raises(InputError, match="16 of them cannot hold it"):
         projected_curves(timings, halo, Cluster(size="4096", project=16))
     with pytest.raises(InputError, match="give --kernel avalanche, halo or pme"):
@@ -287,7 +289,7 @@ def test_own_timings_are_drawn_beside_the_curves_of_their_kind(made_up, flopwise
     done = flopwise("scale", result.path, table, "-o", tmp_path / "page")
     assert done.returncode == 0, done.stderr
     panel = (
-        tmp_path / "page/flopwise-figures/scaling-strong-ranks-fp32-efficiency.svg"
+        tmp_path / "page/flopwise-figures/beside-scaling-strong-ranks-fp32-efficiency.svg"
     ).read_text()
-    assert ">mine<" in panel
+    assert ">mine, from 2<" in panel
     assert ">Toy a, FP32<" in panel

@@ -14,7 +14,7 @@ from PIL import Image
 from flopwise.base.errors import InputError
 from flopwise.inputs.study import read_studies
 from flopwise.scaling.labels import relabelled
-from flopwise.scaling.proposal import proposals
+from flopwise.scaling.proposal import ProposalTerms, proposals
 from flopwise.scaling.studies import study_curves
 from flopwise_plots import canvas
 from flopwise_plots.charts import PlateChart
@@ -67,7 +67,7 @@ def test_every_kind_of_figure_gives_the_same_efficiency(curves, title, scaling, 
 )
 def test_every_kind_of_figure_is_projected_by_the_same_law(curves, title, scaling, figure):
     rows = "".join(f"{n},{scaling},{figure(n)}\n" for n in (4, 8, 16, 32))
-    _, projected = curves(f"gpus,scaling,{title}\n{rows}", project=200)
+    _, projected = curves(f"gpus,scaling,{title}\n{rows}", project=200)[0].parts()
     assert [point.count for point in projected.points] == [64, 128, 200]
     for point in projected.points:
         assert point.value_low < point.value == pytest.approx(figure(point.count))
@@ -83,16 +83,37 @@ def test_repeats_give_a_median_and_a_spread(curves):
 
 
 def test_nothing_is_projected_within_the_timings(curves):
-    assert [curve.source for curve in curves(AMDAHL, project=32)] == ["measured"]
+    assert [part.source for part in curves(AMDAHL, project=32)[0].parts()] == ["measured"]
 
 
 def test_the_table_has_the_hours_and_the_largest_count(curves):
-    (table,) = proposals(curves(AMDAHL, gpus_per_node=8), 3600, 0.6)
+    (table,) = proposals(curves(AMDAHL, gpus_per_node=8), ProposalTerms(work=3600, efficiency=60))
     rows = {row.count: row for row in table.rows}
     assert (rows[4].seconds_to_solution, rows[4].hours, rows[4].node_hours) == (90_000, 100, 25)
     assert (rows[128].hours, rows[128].node_hours) == pytest.approx((224, 28))
-    assert (table.largest("measured"), table.largest("projected")) == (32, 64)
-    assert proposals(curves(AMDAHL), 1, 0.8)[0].largest("measured") == 16
+    assert (table.largest_measured, table.largest_projected) == (32, 64)
+    (strict,) = proposals(curves(AMDAHL), ProposalTerms(efficiency=80))
+    assert (strict.largest_measured, strict.largest_projected) == (16, None)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "gpus_per_node", "projected"),
+    [((1, 1, 1), None, [None, None]), ((1, 1, 1), 8, [1, 2]), ((1, 1, 2), None, [4, 8])],
+)
+def test_nodes_are_projected_only_where_their_size_is_known(
+    curves, nodes, gpus_per_node, projected
+):
+    rows = "".join(f"{n},{gpus},{8 / gpus + 1}\n" for n, gpus in zip(nodes, (1, 2, 4), strict=True))
+    (curve,) = curves(f"nodes,gpus,s\n{rows}", gpus_per_node=gpus_per_node)
+    assert [point.nodes for point in curve.further] == projected
+
+
+def test_work_is_in_one_unit(curves):
+    steps = curves("nodes,time per 1000 steps (s)\n1,36\n2,18")
+    (table,) = proposals(steps, ProposalTerms(work=200_000, gpus_per_node=4))
+    assert (table.rows[1].hours, table.rows[1].gpu_hours) == pytest.approx((2, 8))
+    with pytest.raises(InputError, match="at once"):
+        proposals(steps + curves("nodes,ns/day\n1,1\n2,2"), ProposalTerms(work=5))
 
 
 def test_labels_are_changed_by_name(curves):
