@@ -20,11 +20,15 @@ _Read = TypeVar("_Read")
 def read_summaries(paths: Sequence[Path] | None) -> list[FileSummary]:
     """Of the files that the user named, or else of the default ones."""
     summaries = read_named(paths) if paths else read_default()
+    _note_unfinished(summaries)
+    return summaries
+
+
+def _note_unfinished(summaries: Sequence[FileSummary]) -> None:
     if unfinished := [one.path.name for one in summaries if not one.complete]:
         names = ", ".join(unfinished[:3])
         more = f" and {len(unfinished) - 3} more" if unfinished[3:] else ""
         terminal.note(f"Not finished, so cases are missing: {names}{more}. `run --resume` goes on.")
-    return summaries
 
 
 def read_named(paths: Sequence[Path]) -> list[FileSummary]:
@@ -34,7 +38,9 @@ def read_named(paths: Sequence[Path]) -> list[FileSummary]:
 
 def read_each(paths: Sequence[Path]) -> dict[Path, FileSummary | str]:
     """As `read_named`, with the cause in the place of a file that cannot be read."""
-    return dict(_each_file(_read_or_explain, paths))
+    found = dict(_each_file(_read_or_explain, paths))
+    _note_unfinished([one for one in found.values() if not isinstance(one, str)])
+    return found
 
 
 def _each_file(read: Callable[[Path], _Read], paths: Sequence[Path]) -> list[_Read]:

@@ -200,3 +200,10 @@ def test_compare_shows_the_spread_of_what_it_pools(healthy, node):
     printed = command("compare", healthy, "--filter", "halo/512/fp32/gpu/ranks:1$").stdout
     assert re.search(r"\[-(19|20|21)% \+\d%\]", printed)
     assert "`fleet` names a slow one" in printed
+
+
+def test_a_file_that_is_not_finished_is_named(node, healthy):
+    document = json.loads((path := node("cut-short")).read_text())
+    document["context"]["flopwise"]["complete"] = False
+    path.write_text(json.dumps(document))
+    assert "Not finished, so cases are missing: cut-short.json" in command("fleet", healthy).output
