@@ -25,6 +25,7 @@ struct Variant {
   bool graphs = true;
   std::optional<comm::TransportKind> transport = {};
   std::int64_t cubes = 1;  // That one rank has, along z.
+  int depth = 1;
 };
 
 std::vector<std::string> options_of(const Variant& variant, int ranks) {
@@ -41,6 +42,7 @@ std::vector<std::string> options_of(const Variant& variant, int ranks) {
   }
   if (!variant.overlap) options.emplace_back("overlap:off");
   if (!variant.graphs) options.emplace_back("graphs:off");
+  if (variant.depth > 1) options.push_back(fmt::format("depth:{}", variant.depth));
   return bench::Sweep{variant.cubes}.marked(options);
 }
 
@@ -56,8 +58,8 @@ bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precis
     decomposition.exchanges[axis] = std::ranges::count(variant.exchanged_axes, "xyz"[axis]) > 0;
     largest_block[axis] = ceil_div(problem.cells[axis], parts);
   }
-  const halo::Settings settings{backend, precision, variant.overlap, variant.graphs};
-  const std::size_t bytes = halo::footprint_bytes(largest_block, precision);
+  const halo::Settings settings{backend, precision, variant.overlap, variant.graphs, variant.depth};
+  const std::size_t bytes = halo::footprint_bytes(largest_block, precision, variant.depth);
 
   bench::Case spec{.workload = std::to_string(variant.edge),
                    .precision = precision,
@@ -83,9 +85,14 @@ bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precis
   spec.metered = variant.edge >= 512 && spec.options.empty() && !variant.transport;
   (backend == Backend::gpu ? spec.footprint.device_bytes : spec.footprint.host_bytes) = bytes;
   if (variant.cubes > 1) spec.definition += fmt::format("; {} such cubes along z", variant.cubes);
+  if (variant.depth > 1) {
+    spec.definition += fmt::format("; {} steps for each exchange", variant.depth);
+    spec.iteration_multiple = variant.depth;
+    if (backend == Backend::gpu) spec.refusal = halo::kNoDepthOnGpu;
+  }
   const bool communicates = !variant.exchanged_axes.empty() && (variant.periodic || ranks > 1);
   if (communicates && variant.edge == 512 && !variant.strong) {
-    spec.baseline = options_of({.exchanged_axes = ""}, ranks);
+    spec.baseline = options_of({.exchanged_axes = "", .depth = variant.depth}, ranks);
   }
   return spec;
 }
@@ -101,7 +108,14 @@ std::vector<Variant> variants(int ranks, Backend backend) {
                             {.periodic = true, .exchanged_axes = "y"},
                             {.periodic = true, .exchanged_axes = "z"},
                             {.periodic = true, .overlap = false},
-                            {.strong = true}};
+                            {.strong = true},
+                            {.edge = 128, .depth = 4},
+                            {.periodic = true, .depth = 4}};
+  for (const int depth : {2, 3, 4, 8}) {
+    list.push_back({.depth = depth});
+    // Only as the baseline of a case that communicates.
+    if (ranks > 1 || depth == 4) list.push_back({.exchanged_axes = "", .depth = depth});
+  }
   for (const int dimensions : {1, 2}) {
     if (halo::balanced_grid(ranks, dimensions) != halo::balanced_grid(ranks, dimensions + 1)) {
       list.push_back({.dimensions = dimensions});

@@ -26,17 +26,20 @@ class HaloTrial : public bench::Trial {
 
   void reset() override { diffusion_->set_temperature(mode_.after(0)); }
   void run(std::int64_t iterations) override { diffusion_->advance(steps_ = iterations); }
-  std::int64_t most_iterations() const override { return DecayingMode::kMostSteps; }
+  std::int64_t most_iterations() const override {
+    return DecayingMode::kMostSteps / settings_.depth * settings_.depth;
+  }
   Check check() override { return mode_.check(*diffusion_, steps_, settings_.precision); }
 
   bench::Work work() override {
     return {.items = cells_,
-            .bytes = 3 * cells_ * static_cast<double>(size_of(settings_.precision))};
+            .bytes = diffusion_->values_moved_per_cell() * cells_ *
+                     static_cast<double>(size_of(settings_.precision))};
   }
 
   bench::Fields details() override {
     return {{"process_grid", fmt::format("{}", fmt::join(grid_, "x"))},
-            {"overlap", settings_.overlap},
+            {"overlap", settings_.overlap && settings_.depth == 1},
             {"cuda_graph", diffusion_->uses_graph()}};
   }
 

@@ -22,7 +22,6 @@ namespace flopwise::halo {
 namespace {
 
 constexpr int kPlanes = 2;
-constexpr int kLineBytes = 64;
 constexpr int kPrefetchBytes = 512;
 
 // Calls `visit(y, z, planes)` for row y of the planes from z on. A row always goes to the same

@@ -27,7 +27,7 @@ SeparableField Block::part_of(const SeparableField& field) const {
 }
 
 Block block_of(const Problem& problem, const Decomposition& decomposition, int rank) {
-  Block block;
+  Block block{.decomposition = decomposition};
   int stride = 1;
   for (int axis = 0; axis < 3; ++axis) {
     const int parts = decomposition.grid[axis];
@@ -37,8 +37,8 @@ Block block_of(const Problem& problem, const Decomposition& decomposition, int r
           fmt::format("{} cells along {} cannot be shared by {} ranks", cells, "xyz"[axis], parts));
     }
     const int place = rank / stride % parts;
-    block.first[axis] = cells * place / parts;
-    block.cells[axis] = cells * (place + 1) / parts - block.first[axis];
+    block.first[axis] = first_cell(cells, place, parts);
+    block.cells[axis] = first_cell(cells, place + 1, parts) - block.first[axis];
     for (const int side : {0, 1}) {
       const int next = place + 2 * side - 1;
       const bool connected =

@@ -28,10 +28,16 @@ struct Block {
   Extent first{};
   Extent cells{};
   std::array<int, kFaces> neighbours{};
+  Decomposition decomposition{};  // That it is a block of.
 
   // The part of a field over the whole box that lies in this block.
   SeparableField part_of(const SeparableField& field) const;
 };
+
+// Where the part at `place` starts, when `cells` are cut into `parts`.
+inline std::int64_t first_cell(std::int64_t cells, int place, int parts) {
+  return cells * place / parts;
+}
 
 // Sizes along an axis differ by at most one. Throws Unavailable if a block would be empty.
 Block block_of(const Problem& problem, const Decomposition& decomposition, int rank);

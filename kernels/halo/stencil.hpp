@@ -12,6 +12,7 @@
 namespace flopwise::halo {
 
 inline constexpr std::int64_t kRowBytes = 128;  // Rows are padded to a multiple of this.
+inline constexpr int kLineBytes = 64;           // Of a CPU's cache.
 
 struct Shape {
   int nx;

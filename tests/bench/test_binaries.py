@@ -73,6 +73,7 @@ def test_every_baseline_is_a_case(launch, bin_dir, kernel, ranks):
         (["--transport", "pigeon"], "unknown transport 'pigeon'"),
         (["--suite", "huge"], "smoke|quick|full"),
         (["--case", "halo/7/fp32/cpu/ranks:1"], "there is no case"),
+        (["--case", "halo/512/fp32/gpu/ranks:1/depth:4"], "only the CPU backend fuses steps"),
         (["--threads", "0"], "--threads"),
         (["--ranks", "2"], "2 ranks were asked for, but MPI counts 1"),
         (["--benchmark_filter=nothing"], "no case matches"),
@@ -83,6 +84,17 @@ def test_bad_usage_names_its_cause(launch, halo, flags, cause):
     done = launch(halo, *flags)
     assert done.returncode == 2
     assert cause in done.stderr
+
+
+def test_a_deep_halo_is_timed_in_whole_passes_and_counts_what_it_moves(launch, halo):
+    case = "halo/128/fp32/cpu/ranks:1/depth:4"
+    done = launch(halo, "--case", case, "--benchmark_format=json", *BRIEF)
+    row = json.loads(done.stdout)["benchmarks"][0]
+    assert row["iterations"] % 4 == 0
+    assert row["check_error"] <= row["check_limit"]
+    assert row["items_per_second"] * row["real_time"] * 1e-6 == pytest.approx(128**3)
+    plain_bytes = 3 * 4
+    assert plain_bytes / 4 < row["bytes_per_second"] / row["items_per_second"] < plain_bytes / 2
 
 
 def test_one_failing_rank_ends_the_job_with_its_message(launch, halo):

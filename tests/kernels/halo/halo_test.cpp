@@ -1,10 +1,15 @@
+#include <omp.h>
+
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <random>
 #include <set>
 
 #include "halo/decaying_mode.hpp"
+#include "halo/ghosts.hpp"
 #include "halo/reference.hpp"
 #include "halo/stencil.hpp"
 #include "support/transports.hpp"
@@ -24,7 +29,8 @@ struct Example {
 };
 
 // The same on every rank for one seed.
-Example random_example(unsigned seed, Backend backend, int rank_count) {
+Example random_example(unsigned seed, Backend backend, int rank_count,
+                       const std::optional<Extent>& cells = {}) {
   std::mt19937 random(seed);
   const auto below = [&](unsigned limit) { return static_cast<int>(random() % limit); };
   Example example;
@@ -33,7 +39,7 @@ Example random_example(unsigned seed, Backend backend, int rank_count) {
   for (int axis = 0; axis < 3; ++axis) {
     // Down to one cell a rank, and along x past a GPU block's width.
     const int spread = below(4) == 0 ? 2 : axis == 0 ? 300 : 14;
-    example.problem.cells[axis] = grid[axis] + below(spread);
+    example.problem.cells[axis] = cells ? (*cells)[axis] : grid[axis] + below(spread);
     example.problem.boundaries[axis] = below(2) == 0 ? Boundary::fixed : Boundary::periodic;
     for (int cell = 0; cell < example.problem.cells[axis]; ++cell) {
       example.temperature.factors[axis].push_back(below(2001) / 1000.0 - 1);
@@ -110,6 +116,120 @@ TEST(HaloRanks, GpuMatchesOneRankBitForBitOverEveryTransport) {
       [](comm::Transport& transport) { expect_bits_of_one_rank(Backend::gpu, transport, 12); });
 }
 
+// Compares the bits, so that -0 is not 0.
+bool same_bits(const std::vector<double>& a, const std::vector<double>& b) {
+  const auto bits = [](double value) { return std::bit_cast<std::uint64_t>(value); };
+  return std::ranges::equal(a, b, {}, bits, bits);
+}
+
+void expect_bits_of_plain_steps(Example example, int depth, comm::Transport& transport) {
+  const Block block = block_of(example.problem, example.decomposition, transport.ranks().rank());
+  const std::vector<double> plain = solve(example, block, transport);
+  example.settings.depth = depth;
+  EXPECT_TRUE(same_bits(solve(example, block, transport), plain))
+      << testing::PrintToString(example.problem.cells) << " cells on "
+      << testing::PrintToString(example.decomposition.grid) << " ranks, depth " << depth << ", "
+      << example.steps << " steps";
+}
+
+TEST(HaloRanks, DepthMatchesPlainStepsBitForBit) {
+  const auto transport = comm::open_transport(ranks(), Backend::cpu);
+  for (unsigned seed = 200; seed < 256; ++seed) {
+    Example example = random_example(seed, Backend::cpu, ranks().size());
+    if (seed % 5 == 0) example.decomposition.exchanges[seed % 3] = false;
+    const int depth = 2 + static_cast<int>(seed % (kMostDepth - 1));
+    example.steps = depth + static_cast<int>(seed % 11);
+    expect_bits_of_plain_steps(example, depth, *transport);
+  }
+}
+
+TEST(Halo, DepthMatchesPlainStepsAcrossTilesAndThreads) {
+  const auto transport = comm::open_transport({}, Backend::cpu);
+  const int usual_threads = omp_get_max_threads();
+  // Several tiles along x and y; several slabs along z; and more threads than planes.
+  for (const Extent& cells : {Extent{1030, 70, 5}, Extent{20, 9, 200}, Extent{32, 3, 2}}) {
+    for (const int depth : {2, 5, kMostDepth}) {
+      omp_set_num_threads(depth == 2 ? 1 : 3);
+      Example example = random_example(depth, Backend::cpu, 1, cells);
+      example.steps = depth + 1;
+      for (const Precision precision : kPrecisions) {
+        example.settings.precision = precision;
+        expect_bits_of_plain_steps(example, depth, *transport);
+      }
+    }
+  }
+  omp_set_num_threads(usual_threads);
+}
+
+TEST(Halo, DepthForgetsAFieldOfNan) {
+  const Problem problem{.cells = {21, 5, 4}};
+  const auto transport = comm::open_transport({}, Backend::cpu);
+  const Block block = block_of(problem, {}, 0);
+  const DecayingMode mode(problem, {}, block);
+  const auto diffusion = make_diffusion(
+      problem, block, SeparableField::uniform(block.cells, problem.most_inverse_capacity),
+      {.depth = 4}, *transport);
+  diffusion->set_temperature(SeparableField::uniform(block.cells, std::nan("")));
+  diffusion->advance(8);
+  EXPECT_FALSE(mode.check(*diffusion, 8, Precision::fp64).passed());
+  diffusion->set_temperature(mode.after(0));
+  diffusion->advance(8);
+  EXPECT_TRUE(mode.check(*diffusion, 8, Precision::fp64).passed());
+}
+
+// The cell of the whole box that each value of a message stands for.
+std::vector<Extent> cells_in(const std::vector<Box>& boxes, const Block& block, const Extent& all) {
+  std::vector<Extent> cells;
+  for (const Box& box : boxes) {
+    for (std::int64_t index = 0; index < volume(box.cells); ++index) {
+      Extent& cell = cells.emplace_back();
+      for (std::int64_t axis = 0, rest = index; axis < 3; rest /= box.cells[axis++]) {
+        const std::int64_t at = block.first[axis] + box.first[axis] + rest % box.cells[axis];
+        cell[axis] = (at % all[axis] + all[axis]) % all[axis];
+      }
+    }
+  }
+  return cells;
+}
+
+TEST(Halo, EveryGhostCellComesFromItsOwnerOnGridsOfThinBlocks) {
+  const Problem problem{.cells = {7, 5, 9},
+                        .boundaries = {Boundary::periodic, Boundary::fixed, Boundary::periodic}};
+  const Decomposition decomposition{.grid = {3, 2, 4}};
+  for (const std::int64_t depth : {2, kMostDepth}) {
+    std::vector<GhostPlan> plans(24);
+    for (int rank = 0; rank < 24; ++rank) {
+      plans[rank] = ghost_plan(problem, decomposition, rank, static_cast<int>(depth));
+    }
+    for (int rank = 0; rank < 24; ++rank) {
+      const Block block = block_of(problem, decomposition, rank);
+      std::int64_t ghosts = 0;
+      for (const auto& [peer, boxes] : plans[rank].receives) {
+        const std::vector<Extent> wanted = cells_in(boxes, block, problem.cells);
+        ASSERT_EQ(wanted, cells_in(plans[peer].sends.at(rank),
+                                   block_of(problem, decomposition, peer), problem.cells));
+        ghosts += std::ssize(wanted);
+      }
+      const std::int64_t rows = std::min(block.cells[1] + depth, problem.cells[1]);
+      EXPECT_EQ(ghosts + volume(block.cells),
+                (block.cells[0] + 2 * depth) * rows * (block.cells[2] + 2 * depth));
+      EXPECT_EQ(plans[rank].sends.size(), plans[rank].receives.size());
+    }
+  }
+}
+
+TEST(Halo, RefusesDepthsThatItLacks) {
+  const Problem problem{.cells = {4, 4, 4}};
+  const auto transport = comm::open_transport({}, Backend::cpu);
+  const auto make = [&](const Settings& settings) {
+    make_diffusion(problem, block_of(problem, {}, 0), SeparableField::uniform(problem.cells, 0.5),
+                   settings, *transport);
+  };
+  EXPECT_THROW(make({.depth = 0}), Unavailable);
+  EXPECT_THROW(make({.depth = kMostDepth + 1}), Unavailable);
+  EXPECT_THROW(make({.backend = Backend::gpu, .depth = 2}), Unavailable);
+}
+
 // A run of the decaying mode, with members in which to plant a fault.
 struct ModeRun {
   Problem problem{.cells = {64, 40, std::int64_t{64} * ranks().size()},
@@ -157,6 +277,14 @@ TEST(HaloRanks, CheckCatchesPlantedFaults) { expect_check_to_tell_right_from_wro
 TEST(Halo, GpuCheckCatchesPlantedFaults) {
   FLOPWISE_NEED_GPU();
   expect_check_to_tell_right_from_wrong(Backend::gpu);
+}
+
+TEST(HaloRanks, CheckCatchesPlantedFaultsAtDepth) {
+  ModeRun run{.settings = {.precision = Precision::fp32, .depth = 4}};
+  EXPECT_TRUE(run.passes(8, 8));
+  EXPECT_FALSE(run.passes(7, 8)) << "a lost step";
+  run.block.decomposition.exchanges[2] = false;
+  EXPECT_FALSE(run.passes(4, 4)) << "no exchange";
 }
 
 TEST(HaloRanks, BaselineWithoutExchangeIsCheckedToo) {
