@@ -26,6 +26,7 @@ namespace {
 constexpr int kTileBytes = 1536 << 10;
 // Memory delivers long rows best. They are cut only to leave a tile this many for each step.
 constexpr int kLeastRowsPerStep = 6;
+constexpr int kPrefetchBytes = 1024;
 constexpr int kLeastSlabPlanes = 64;
 constexpr int kSideBySide = 8;  // Vectors, so that none waits for its own last level.
 
@@ -58,7 +59,8 @@ struct Row {
   const Real* middle;            // Level 1, a plane lower.
   Real* bottom;                  // Level 1, two planes lower.
   Real* next;                    // At the last level's plane. Null if the row stops short of it.
-  std::ptrdiff_t ahead;          // To the row that follows.
+  std::ptrdiff_t cells;
+  std::ptrdiff_t gap;  // From its end to the start of the row that follows.
 };
 
 // What stays the same while a tile is swept.
@@ -93,10 +95,12 @@ FLOPWISE_HD void climb(const Sweep<Real>& sweep, const Row<Real>& row, std::ptrd
                          load(at - pitch) + load(at + pitch), sum_z);
   };
 
+  constexpr std::ptrdiff_t kAhead = kPrefetchBytes / sizeof(Real);
+  const std::ptrdiff_t ahead = x + kAhead < row.cells ? kAhead : kAhead + row.gap;
   FLOPWISE_UNROLL
   for (std::ptrdiff_t line = 0; line < Width * kStep; line += kPerLine<Real>) {
-    __builtin_prefetch(centre + plane + row.ahead + line);
-    __builtin_prefetch(inverse_capacity + row.ahead + line);
+    __builtin_prefetch(centre + plane + ahead + line);
+    __builtin_prefetch(inverse_capacity + ahead + line);
   }
   Lanes<Real> values[Width];
   FLOPWISE_UNROLL
@@ -128,18 +132,17 @@ FLOPWISE_HD void climb(const Sweep<Real>& sweep, const Row<Real>& row, std::ptrd
 }
 
 template <class Real>
-FLOPWISE_HD void update_row(const Sweep<Real>& sweep, const Row<Real>& row, std::ptrdiff_t cells,
-                            int levels) {
+FLOPWISE_HD void update_row(const Sweep<Real>& sweep, const Row<Real>& row, int levels) {
   constexpr std::ptrdiff_t kStep = kLanes<Real>;
   const bool last = row.next != nullptr;
   const int in_margin = last ? levels - 1 : levels;
   std::ptrdiff_t x = -sweep.margin;
   for (; x < 0; x += kStep) climb<1>(sweep, row, x, in_margin, false);
-  for (; x + kSideBySide * kStep <= cells; x += kSideBySide * kStep) {
+  for (; x + kSideBySide * kStep <= row.cells; x += kSideBySide * kStep) {
     climb<kSideBySide>(sweep, row, x, levels, last);
   }
-  for (; x < cells; x += kStep) climb<1>(sweep, row, x, levels, last);
-  for (; x < cells + sweep.margin; x += kStep) climb<1>(sweep, row, x, in_margin, false);
+  for (; x < row.cells; x += kStep) climb<1>(sweep, row, x, levels, last);
+  for (; x < row.cells + sweep.margin; x += kStep) climb<1>(sweep, row, x, in_margin, false);
 }
 
 // `sweep` is a copy, so that no store can be taken to change it.
@@ -156,14 +159,17 @@ void update_tile(const Pass<Real>& pass, const Sweep<Real> sweep, const Box& til
       const auto levels = static_cast<int>(std::min(pass.steps - outside, done / 2 + 1));
       const std::int64_t cell = z * shape.plane + (tile.first[1] + y) * shape.pitch + tile.first[0];
       Real* const kept = planes + sweep.kept.origin + y * sweep.kept.pitch;
+      const std::int64_t to_next_row =
+          y + 1 < rows + reach ? shape.pitch : shape.plane - (y + reach) * shape.pitch;
       const Row<Real> row{
           .temperature = pass.temperature + cell,
           .inverse_capacity = pass.inverse_capacity + cell,
           .middle = kept + (1 - done % 2) * sweep.kept.plane,
           .bottom = kept + done % 2 * sweep.kept.plane,
           .next = levels == pass.steps ? pass.next + cell - reach * shape.plane : nullptr,
-          .ahead = y + 1 < rows + reach ? shape.pitch : shape.plane - (y + reach) * shape.pitch};
-      update_row(sweep, row, tile.cells[0], levels);
+          .cells = tile.cells[0],
+          .gap = to_next_row - tile.cells[0]};
+      update_row(sweep, row, levels);
     }
   }
 }
