@@ -63,4 +63,6 @@ class Load:
     """The part of `compute_seconds` behind which exchanges can hide."""
     memory_bytes: float
     exchanges: Callable[[int], Sequence[Exchange]] = lambda _rank: ()
+    steps_per_exchange: int = 1
+    """The steps that share the time of `exchanges`."""
     busiest_rank: int = 0

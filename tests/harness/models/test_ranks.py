@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flopwise.hardware.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
-from flopwise.models.load import TooManyRanksError
+from flopwise.models.kernels import model_of
+from flopwise.models.load import ScalingQuery, TooManyRanksError
 from flopwise.models.messages import Message, MessageTimes
-from flopwise.models.ranks import predict
+from flopwise.models.ranks import best_depth, predict
 from flopwise.results.file import read_result
 from flopwise.results.summaries import summarize
 from flopwise.running.sweep_request import Choice
@@ -71,6 +72,52 @@ def test_a_gpu_hides_the_halo_until_its_faces_take_longer_than_its_block(step, h
 
     assert seconds(block_seconds / 2) == seconds(1e-9)
     assert seconds(10 * block_seconds) == pytest.approx(10 * block_seconds, rel=0.01)
+
+
+@pytest.fixture(scope="module")
+def by_depth(h100):
+    """One-rank rows whose step takes 1 ms at every depth."""
+    plain = replace(h100["halo/128/fp64/cpu/ranks:1"], seconds=1e-3, threads=1)
+    return {1: plain} | {n: replace(plain, options={"depth": str(n)}) for n in (2, 4, 8)}
+
+
+def test_a_deep_halo_pays_the_latency_once_for_all_its_steps(by_depth):
+    for depth, one in by_depth.items():
+        near, far = (predict(one, 2, Link(wait, 1e10, measured=True)) for wait in (0, 8e-3))
+        assert far.seconds - near.seconds == pytest.approx(8e-3 / depth)
+
+
+def test_a_deep_halo_computes_its_ghost_layers_and_reaches_past_thin_blocks(by_depth):
+    def load(depth, ranks):
+        one = by_depth[depth]
+        return model_of(one).load(ScalingQuery(one=one, ranks=ranks, weak=False))
+
+    assert load(2, 8).compute_seconds < load(4, 8).compute_seconds < load(8, 8).compute_seconds
+    thin = load(8, 32**3)  # Blocks of 4³ cells.
+    (exchange,) = thin.exchanges(thin.busiest_rank)
+    assert [message.bytes for message in exchange.sends] == [4**3 * 8] * (5**3 - 1)
+
+
+def test_the_best_depth_grows_with_the_latency(by_depth):
+    rows = list(by_depth.values())
+
+    def best(latency):
+        return best_depth(by_depth[1], rows, 4, Link(latency, 1e11, measured=True), weak=False)
+
+    assert best(0)[0] < best(1e-3)[0] == 8
+    assert best(1e-3)[1] == predict(by_depth[8], 4, Link(1e-3, 1e11, measured=True), weak=False)
+
+
+def test_the_best_depth_is_chosen_only_among_rows_of_the_same_case(by_depth):
+    plain, fast = by_depth[1], replace(by_depth[4], seconds=1e-4)
+    assert best_depth(plain, [fast], 2, NVLINK)[0] == 4
+    others = [
+        replace(fast, precision="fp32"),
+        replace(fast, machine="another"),
+        replace(fast, ranks=2),
+        replace(fast, options={"boundary": "periodic", "depth": "4"}),
+    ]
+    assert best_depth(plain, others, 2, NVLINK) is None
 
 
 def test_pme_runs_out_of_planes_and_of_atoms(step):

@@ -1,10 +1,12 @@
 """The model's messages against those that the kernels hand to MPI."""
 
+import math
 import os
 import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -70,7 +72,8 @@ def modelled(row, ranks):
     load = model_of(row).load(ScalingQuery(one=row, ranks=ranks, weak=row.scaling == "weak"))
     sends = ([m for e in load.exchanges(rank) for m in e.sends] for rank in range(ranks))
     return [
-        [(m.peer, m.bytes) for m in own if m.peer != rank] * ITERATIONS
+        [(m.peer, m.bytes) for m in own if m.peer != rank]
+        * math.ceil(ITERATIONS / load.steps_per_exchange)
         for rank, own in enumerate(sends)
     ]
 
@@ -83,6 +86,14 @@ def test_halo_sends_exactly_what_the_model_says(h100, really_sent, ranks):
     assert list(map(Counter, really_sent(name.format(ranks), ranks))) == list(
         map(Counter, expected)
     )
+
+
+def test_a_deep_halo_sends_exactly_what_the_model_says(h100, really_sent):
+    ranks = 4  # The fewest with neighbours across an edge.
+    expected = modelled(replace(h100["halo/128/fp64/cpu/ranks:1"], options={"depth": "4"}), ranks)
+    assert [len(own) for own in expected] == [3 * math.ceil(ITERATIONS / 4)] * ranks
+    sent = really_sent(f"halo/128/fp64/cpu/ranks:{ranks}/depth:4", ranks)
+    assert list(map(Counter, sent)) == list(map(Counter, expected))
 
 
 @pytest.mark.parametrize("ranks", RANKS)

@@ -1,22 +1,31 @@
 """The halo kernel. Ranks hold blocks, as kernels/halo divides them, and swap their faces."""
 
+import itertools
 import math
+from collections import Counter
 
 from flopwise.hardware.cards import Card
 from flopwise.models.kernel import Analogy, KernelModel, PublishedRatio
 from flopwise.models.load import Exchange, Load, ScalingQuery, TooManyRanksError
 from flopwise.models.messages import Message
 from flopwise.models.work import WHOLE, Work, counted_loop, moving
-from flopwise.results.fields import number
+from flopwise.results.fields import BYTES_PER_SECOND, number
 from flopwise.results.measurement import Measurement
+from flopwise.results.names import whole_number
 from flopwise.results.published import fluidx3d_on_one_gpu
 
 ROW_BYTES = number("row_bytes", "B")
 """Rows are padded to a multiple of this, and the padding is computed and sent."""
 
+DEPTH_OPTION = "depth"
+_LINE_BYTES = 64
+
 # A face's cell costs as much as this many inner ones, by axis. From one rank's
 # `boundary:periodic/exchange:AXIS` rows: an x face takes a cache line for each cell.
 _GPU_FACE_COST, _CPU_FACE_COST = (12.0, 3.5, 3.5), (80.0, 3.5, 3.5)
+# Packing and unpacking a ghost cell costs as much as this many updates, and each row of a box as
+# much as this many cache lines of cells. From one rank's `boundary:periodic/depth:4` rows.
+_GHOST_CELL_COST, _GHOST_ROW_COST = 3.0, 10.0
 _CACHES_STREAMED, _ANALOGY_SPREAD = 4, 0.25
 
 
@@ -30,6 +39,11 @@ def balanced_grid(ranks: int) -> tuple[int, int, int]:
         if x <= y and x * y * y <= ranks and ranks % (x * y) == 0
     ]
     return min(grids, key=sum)
+
+
+def depth_of(row: Measurement) -> int:
+    """The steps for each exchange."""
+    return whole_number(row.options.get(DEPTH_OPTION, "")) or 1
 
 
 class _Blocks:
@@ -50,8 +64,39 @@ class _Blocks:
         x, y, z = block
         return [y * z, self.pitch(x) * z, self.pitch(x) * y]
 
+    @property
+    def largest(self) -> list[int]:
+        return [math.ceil(n / parts) for n, parts in zip(self.cells, self.grid, strict=True)]
+
+    @property
+    def middle_rank(self) -> int:
+        return sum(n // 2 * s for n, s in zip(self.grid, self.strides, strict=True))
+
+    def places(self, rank: int) -> list[int]:
+        return [rank // s % parts for s, parts in zip(self.strides, self.grid, strict=True)]
+
+    def ghost_boxes(self, rank: int, depth: int) -> dict[int, list[int]]:
+        """By peer, the size of the part of the rank's block that lies within `depth` of its own."""
+
+        def readers(axis: int, place: int) -> Counter[int]:
+            cells, parts = self.cells[axis], self.grid[axis]
+            first, end = (cells * p // parts for p in (place, place + 1))
+            near = range(max(place - depth, 0), min(place + depth + 1, parts))
+            spans = {
+                p: (cells * p // parts - depth, cells * (p + 1) // parts + depth) for p in near
+            }
+            return +Counter({p: min(end, b) - max(first, a) for p, (a, b) in spans.items()})
+
+        along = [readers(axis, place).items() for axis, place in enumerate(self.places(rank))]
+        boxes = {
+            x + self.strides[1] * y + self.strides[2] * z: [nx, ny, nz]
+            for (x, nx), (y, ny), (z, nz) in itertools.product(*along)
+        }
+        del boxes[rank]
+        return boxes
+
     def exchanges(self, rank: int) -> list[Exchange]:
-        places = [rank // s % parts for s, parts in zip(self.strides, self.grid, strict=True)]
+        places = self.places(rank)
         block = [
             cells * (place + 1) // parts - cells * place // parts
             for cells, place, parts in zip(self.cells, places, self.grid, strict=True)
@@ -65,14 +110,49 @@ class _Blocks:
         return [Exchange(sends, overlaps=True)]
 
 
+def _deep_load(query: ScalingQuery, depth: int) -> Load:
+    """One exchange of `depth` layers, then that many steps, each on a layer less."""
+    blocks, real_bytes = _Blocks(query), query.one.real_bytes
+    line = _LINE_BYTES // real_bytes
+
+    def updates(block: list[int]) -> float:
+        """In the mean step. One rank makes those in the ghost layers too."""
+        return sum(math.prod(n + 2 * layers for n in block) for layers in range(depth)) / depth
+
+    def exchanges(rank: int) -> list[Exchange]:
+        boxes = blocks.ghost_boxes(rank, depth)
+        return [Exchange([Message(p, math.prod(box) * real_bytes) for p, box in boxes.items()])]
+
+    fixed = min(query.launch_seconds / depth, query.one.seconds / 2)
+    cell_seconds = (query.one.seconds - fixed) / updates([blocks.edge] * 3)
+    packed = sum(
+        y * z * (x * _GHOST_CELL_COST + line * _GHOST_ROW_COST)
+        for x, y, z in blocks.ghost_boxes(blocks.middle_rank, depth).values()
+    )
+    x, y, z = (n + 2 * depth for n in blocks.largest)
+    array = line * math.ceil(x / line) * y * z
+    return Load(
+        compute_seconds=updates(blocks.largest) * cell_seconds,
+        fixed_seconds=fixed,
+        packing_seconds=packed * cell_seconds / depth,
+        launching_seconds=2 * query.launch_seconds / depth,
+        memory_bytes=(3 * array + 2 * (array - math.prod(blocks.largest))) * real_bytes,
+        exchanges=exchanges,
+        steps_per_exchange=depth,
+        busiest_rank=blocks.middle_rank,
+    )
+
+
 class Halo(KernelModel):
     parameters = (ROW_BYTES,)
     usual_workload = "512"
+    modelled_options = (DEPTH_OPTION,)
     spans_cards = True
 
     def stages(self, row: Measurement) -> dict[str, Work]:
         arrays = 3 * row.items * row.real_bytes
-        return {WHOLE: moving(counted_loop(row, "cell", row.items), arrays, arrays, 1)}
+        moved = arrays if depth_of(row) == 1 else row[BYTES_PER_SECOND] * row.seconds
+        return {WHOLE: moving(counted_loop(row, "cell", row.items), moved, arrays, 1)}
 
     def analogy(self, row: Measurement, basis: Card, card: Card) -> Analogy | None:
         """Only for AMD's cards: FluidX3D is bound by memory too. NVIDIA's follow their counts."""
@@ -97,10 +177,12 @@ class Halo(KernelModel):
         return PublishedRatio(own.cells_per_second / its.cells_per_second, "FluidX3D", own.source)
 
     def load(self, query: ScalingQuery) -> Load:
+        if (depth := depth_of(query.one)) > 1:
+            return _deep_load(query, depth)
         blocks, seconds = _Blocks(query), query.one.seconds
         fixed = min(query.launch_seconds, seconds / 2)
         cell_seconds = (seconds - fixed) / (blocks.pitch(blocks.edge) * blocks.edge**2)
-        block = [math.ceil(n / parts) for n, parts in zip(blocks.cells, blocks.grid, strict=True)]
+        block = blocks.largest
         cells, faces = blocks.pitch(block[0]) * block[1] * block[2], blocks.faces(block)
         costs = _GPU_FACE_COST if query.on_gpu else _CPU_FACE_COST
         packed = sum(
@@ -116,7 +198,7 @@ class Halo(KernelModel):
             cover_seconds=cells * cell_seconds if query.on_gpu else 0.0,
             memory_bytes=(3 * cells + 8 * sum(faces)) * query.one.real_bytes,
             exchanges=blocks.exchanges,
-            busiest_rank=sum(n // 2 * s for n, s in zip(blocks.grid, blocks.strides, strict=True)),
+            busiest_rank=blocks.middle_rank,
         )
 
 
