@@ -49,8 +49,9 @@ class AvalancheTrial final : public bench::Trial {
       : setup_(workload.setup),
         ranks_(ranks),
         electrons_(electrons),
-        share_(electrons, ranks_),
         tracker_(std::move(tracker)),
+        speeds_(measure_speeds(*tracker_, electrons, ranks_)),
+        share_(electrons, ranks_.rank(), speeds_),
         reference_(workload.reference(reference_events(electrons), ranks_)) {
     // A few events have no statistics of their own. They must equal the first of a larger sample.
     if (electrons < reference_.size()) {
@@ -72,7 +73,7 @@ class AvalancheTrial final : public bench::Trial {
   std::optional<double> rehearse() override {
     if (electrons_ < kRehearsedSize) return std::nullopt;
     const auto seconds_for = [&](std::size_t electrons) {
-      const Share part(electrons, ranks_);
+      const Share part(electrons, ranks_.rank(), speeds_);
       ranks_.barrier();
       const Stopwatch stopwatch;
       tracker_->track({.first_event = part.first, .events = part.count});
@@ -121,6 +122,9 @@ class AvalancheTrial final : public bench::Trial {
         {"gain_histogram", std::vector<double>(result_.histogram.begin(), result_.histogram.end())},
         {"real_collisions", result_.collisions},
         {"trials_per_collision", double(result_.trials) / double(result_.collisions)}};
+    if (ranks_.size() > 1) {
+      fields.emplace_back("events_by_rank", ranks_.gather_all(double(share_.count)));
+    }
     const Gem* gem = std::get_if<Gem>(&setup_.geometry);
     if (gem != nullptr && *gem == Gem{} && result_.gain.value < kMostPicturedGain &&
         ranks_.size() == 1 && share_.count == kPicturedSize)
@@ -152,8 +156,9 @@ class AvalancheTrial final : public bench::Trial {
   const Setup& setup_;
   const comm::Communicator& ranks_;
   std::size_t electrons_;
-  Share share_;
   std::unique_ptr<Tracker> tracker_;
+  Speeds speeds_;
+  Share share_;
   const std::vector<Tally>& reference_;
   std::vector<Tally> larger_sample_;
   Gain result_;

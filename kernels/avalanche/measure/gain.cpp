@@ -88,7 +88,8 @@ Gain measure_gain(const Setup& setup, std::int64_t events, const Engine& engine,
   validate(setup.geometry);
   const auto tracker = make_tracker(setup, engine);
   on_every_rank(ranks, [&] { require_trackable(setup, events, engine); });
-  const Share share(static_cast<std::size_t>(events), ranks);
+  const auto total = static_cast<std::size_t>(events);
+  const Share share(total, ranks.rank(), measure_speeds(*tracker, total, ranks));
   GainCounter counter(setup);
   on_every_rank(ranks, [&] {
     // Batches grow until they take long enough to fill the machine, and no further, to show

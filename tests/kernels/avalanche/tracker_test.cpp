@@ -275,7 +275,7 @@ TEST(Gain, MatchesGarfield) {
 
 TEST(AvalancheRanks, CountsDoNotDependOnTheRanks) {
   const Engine engine{Backend::cpu, Precision::fp32};
-  for (const int events : {1, 101}) {
+  for (const int events : {1, 101, 64 * test::ranks().size()}) {
     const Gain alone = measure_gain(gap(), events, engine);
     const Gain together = measure_gain(gap(), events, engine, test::ranks());
     EXPECT_EQ(together.histogram, alone.histogram);
@@ -285,6 +285,51 @@ TEST(AvalancheRanks, CountsDoNotDependOnTheRanks) {
   const SwarmOptions options{.field_td = 200, .relative_error = 0.05, .replica_electrons = 32};
   EXPECT_EQ(measure_swarm(mix("ar"), options, engine, test::ranks()).collisions,
             measure_swarm(mix("ar"), options, engine).collisions);
+}
+
+std::vector<std::size_t> counts_of(std::size_t total, const Speeds& speeds) {
+  std::vector<std::size_t> counts;
+  std::size_t next = 0;
+  for (int rank = 0; rank < std::ssize(speeds); ++rank) {
+    const Share share(total, rank, speeds);
+    EXPECT_EQ(share.first, next);
+    next += counts.emplace_back(share.count);
+  }
+  EXPECT_EQ(next, total);
+  return counts;
+}
+
+TEST(Avalanche, SharesFollowTheSpeedsAndLeaveNoEventOut) {
+  using Counts = std::vector<std::size_t>;
+  EXPECT_EQ(counts_of(1000, {4, 1, 3}), (Counts{500, 125, 375}));
+  EXPECT_EQ(counts_of(3, {1e-9, 1, 1e-9}), (Counts{0, 2, 1}));
+  EXPECT_EQ(counts_of(kMostEvents, {0.1, 0.7, 0.3}).size(), 3U);
+  // Rounding must not move an event between equal ranks.
+  EXPECT_EQ(counts_of(49, Speeds(49, 0.1)), Counts(49, 1));
+}
+
+TEST(Avalanche, NearlyEqualRanksKeepEqualShares) {
+  EXPECT_EQ(levelled({200, 180, 195}), (Speeds{1, 1, 1}));
+  EXPECT_EQ(levelled({200, 100, 195}), (Speeds{1, 0.5, 1}));
+}
+
+TEST(AvalancheRanks, CountsDoNotDependOnTheSpeeds) {
+  const Engine engine{Backend::cpu, Precision::fp32};
+  const avalanche::Setup setup = gap();
+  const Gain alone = measure_gain(setup, 101, engine);
+  const auto tracker = make_tracker(setup, engine);
+  for (const double first_speed : {1e-6, 0.3, 5.0}) {
+    Speeds speeds(test::ranks().size(), 1.0);
+    speeds[0] = first_speed;
+    const Share share(101, test::ranks().rank(), speeds);
+    tracker->track({.first_event = share.first, .events = share.count});
+    GainCounter counter(setup);
+    counter.add(tracker->tallies());
+    const Gain together = counter.result(test::ranks());
+    EXPECT_EQ(together.histogram, alone.histogram);
+    EXPECT_EQ(together.collisions, alone.collisions);
+    EXPECT_EQ(together.trials, alone.trials);
+  }
 }
 
 TEST(AvalancheRanks, OneRanksRefusalReachesAll) {
