@@ -23,6 +23,7 @@ dependencies:
   - gmock
   - python>=3.11
   - charset-normalizer>=3.3
+  - fonttools>=4.40
   - jinja2>=3.1
   - matplotlib-base>=3.8
   - numpy>=1.26

@@ -11,7 +11,7 @@ import re
 import sys
 from pathlib import Path
 
-_MODULES = {"nvidia-ml-py": "pynvml", "pyyaml": "yaml"}
+_MODULES = {"fonttools": "fontTools", "nvidia-ml-py": "pynvml", "pyyaml": "yaml"}
 
 
 def parse(requirement: str) -> tuple[str, str, str]:

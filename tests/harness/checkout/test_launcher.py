@@ -184,6 +184,11 @@ def test_versions_compare_as_numbers():
     assert not probe.satisfies("1.0.1", "==", "1.0")
 
 
+def test_every_python_requirement_is_imported_by_its_right_name(tmp_path):
+    tree = Tree(Path(__file__).resolve().parents[3])
+    assert probe.main(tmp_path, interpreter.requirements(tree, ["test"])) == 0
+
+
 def test_the_conda_environment_has_every_python_requirement():
     tree = Tree(Path(__file__).resolve().parents[3])
     listed = (tree.root / "environment.yml").read_text().replace("matplotlib-base", "matplotlib")
