@@ -49,6 +49,9 @@ class CurvePoint:
     efficiency_high: float | None = None
     communication_share: float | None = None
     memory_bytes: float | None = None
+    best_depth: int | None = None
+    """The halo's steps for each exchange that are projected to be fastest."""
+    best_depth_seconds: float | None = None
     fits_in_cache: bool = False
     """For a kernel that memory bounds, whose speed-up may then exceed the ideal."""
     caveat: str = ""

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from flopwise.hardware.cards import Card
 from flopwise.hardware.links import Fabric, Link, link_of
 from flopwise.models.kernels import model_of
-from flopwise.models.kernels.halo import DEPTH_OPTION, depth_of
 from flopwise.models.load import Exchange, ScalingQuery
 from flopwise.models.messages import MessageTimes
 from flopwise.results.fields import RANK_MEMORY_BYTES
@@ -123,29 +122,6 @@ def _exposed(
     times = [(exchange.overlaps, messages.seconds(rank, exchange.sends)) for exchange in plan]
     hideable = sum(seconds for overlaps, seconds in times if overlaps)
     return sum(seconds for _, seconds in times) - min(hideable, cover_seconds)
-
-
-def best_depth(
-    one: Measurement, rows: Rows, ranks: int, links: Link | Fabric, *, weak: bool | None = None
-) -> tuple[int, ProjectedStep] | None:
-    """The steps for each exchange that are fastest on `ranks` ranks, and the step that they give.
-
-    It chooses between `one` and those of `rows` that are the same case on the same machine at
-    another depth. None if there are none. Raises TooManyRanksError as `predict` does.
-    """
-
-    def kind(row: Measurement) -> tuple[object, ...]:
-        # On one rank, a strong case does the same work as a weak one.
-        options = {k: v for k, v in row.options.items() if k not in (DEPTH_OPTION, "scaling")}
-        place = row.machine, row.device, row.backend, row.ranks, row.threads
-        return place, row.kernel, row.workload, row.precision, options
-
-    by_depth = {depth_of(row): row for row in (*rows, one) if kind(row) == kind(one)}
-    if len(by_depth) == 1:
-        return None
-    weak = one.scaling == "weak" if weak is None else weak
-    steps = [(n, predict(by_depth[n], ranks, links, weak=weak)) for n in sorted(by_depth)]
-    return min(steps, key=lambda step: step[1].seconds)
 
 
 def on_several(one: Measurement, card: Card, count: int, sizes: Rows) -> Measurement:

@@ -8,6 +8,7 @@ from flopwise.base.groups import grouped
 from flopwise.base.units import si
 from flopwise.base.words import count, listed
 from flopwise.hardware.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
+from flopwise.models.depths import best_depth, relative_times
 from flopwise.models.estimates import MEASURED, Estimate, Estimator
 from flopwise.models.kernels import model_of
 from flopwise.models.load import TooManyRanksError
@@ -184,7 +185,7 @@ def _curve(
 ) -> Curve:
     """It starts at the fewest devices that hold the problem."""
     one = _resized(timed, timings, cluster.size) if cluster.size and not weak else timed
-    sizes = sizes_of(timed, timings)
+    sizes, depths = sizes_of(timed, timings), relative_times(timed, timings)
     fabric, description = _fabric(one, timings, cluster)
     points: list[CurvePoint] = []
     limits = [] if model_of(one).knows_traffic else ["no model of what this kernel sends"]
@@ -213,6 +214,9 @@ def _curve(
             communication_share=step.communication_share,
             memory_bytes=step.memory_bytes,
         )
+        if len(depths) > 1:
+            depth, seconds = best_depth(one, depths, ranks, fabric, weak=weak)
+            point = replace(point, best_depth=depth, best_depth_seconds=seconds)
         if not (first and first.seconds):
             points.append(point.with_speedup(1, 1, 1))
             continue

@@ -79,7 +79,7 @@ def cells(group: Sequence[Curve], *, brief: bool = False) -> tuple[list[str], li
     """Headings and rows, without empty columns. `brief` thins a long projection out."""
     projected = group[0].projected
     headings = ["Case", "N", "Time", "ns/day", "Speed-up", "Range", "Effic.", "Comm.", "Memory"]
-    headings += ["Model", "Error", "Note"]
+    headings += ["Best depth", "Model", "Error", "Note"]
     if projected:
         headings[2] = "Projected time"
     rows = []
@@ -101,7 +101,7 @@ def _cells(point: CurvePoint) -> list[str]:
         return "" if value is None else percent(value)
 
     spread = point.speedup_low != point.speedup_high
-    predicted = point.prediction
+    predicted, deep = point.prediction, point.best_depth_seconds
     return [
         str(point.count),
         si(point.seconds, "s") if point.seconds else "",
@@ -111,6 +111,7 @@ def _cells(point: CurvePoint) -> list[str]:
         share(point.efficiency),
         share(point.communication_share),
         si(point.memory_bytes, "B") if point.memory_bytes else "",
+        f"{point.best_depth}: {si(deep, 's')}" if deep else "",
         si(predicted.seconds, "s") if predicted else "",
         f"{predicted.error:+.0%}" if predicted else "",
         point.caveat or "in cache" * point.fits_in_cache,

@@ -9,7 +9,7 @@ from flopwise.hardware.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
 from flopwise.models.kernels import model_of
 from flopwise.models.load import ScalingQuery, TooManyRanksError
 from flopwise.models.messages import Message, MessageTimes
-from flopwise.models.ranks import best_depth, predict
+from flopwise.models.ranks import predict
 from flopwise.results.file import read_result
 from flopwise.results.summaries import summarize
 from flopwise.running.sweep_request import Choice
@@ -96,28 +96,6 @@ def test_a_deep_halo_computes_its_ghost_layers_and_reaches_past_thin_blocks(by_d
     thin = load(8, 32**3)  # Blocks of 4³ cells.
     (exchange,) = thin.exchanges(thin.busiest_rank)
     assert [message.bytes for message in exchange.sends] == [4**3 * 8] * (5**3 - 1)
-
-
-def test_the_best_depth_grows_with_the_latency(by_depth):
-    rows = list(by_depth.values())
-
-    def best(latency):
-        return best_depth(by_depth[1], rows, 4, Link(latency, 1e11, measured=True), weak=False)
-
-    assert best(0)[0] < best(1e-3)[0] == 8
-    assert best(1e-3)[1] == predict(by_depth[8], 4, Link(1e-3, 1e11, measured=True), weak=False)
-
-
-def test_the_best_depth_is_chosen_only_among_rows_of_the_same_case(by_depth):
-    plain, fast = by_depth[1], replace(by_depth[4], seconds=1e-4)
-    assert best_depth(plain, [fast], 2, NVLINK)[0] == 4
-    others = [
-        replace(fast, precision="fp32"),
-        replace(fast, machine="another"),
-        replace(fast, ranks=2),
-        replace(fast, options={"boundary": "periodic", "depth": "4"}),
-    ]
-    assert best_depth(plain, others, 2, NVLINK) is None
 
 
 def test_pme_runs_out_of_planes_and_of_atoms(step):

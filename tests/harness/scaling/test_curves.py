@@ -13,6 +13,7 @@ from flopwise.results.summaries import summarize
 from flopwise.running.sweep_request import Choice
 from flopwise.scaling.curves import measured_curves
 from flopwise.scaling.projection import Cluster, projected_curves
+from flopwise.scaling.tables import cells
 from flopwise.scaling.timings import measured_fabric, timings_of
 
 
@@ -281,6 +282,54 @@ def test_a_size_is_projected_from_the_fewest_gpus_that_hold_it(h100_file):
         projected_curves(timings, halo, Cluster(size="4096", project=16))
     with pytest.raises(InputError, match="give --kernel avalanche, halo or pme"):
         projected_curves(timings, replace(halo, kernels=()), Cluster(size="4096"))
+
+
+@pytest.fixture(scope="module")
+def deep(h100_file):
+    """A plain step of 2 ms on one core. Depth 2 takes 1 ms a step, and depth 8 takes 1.2 ms."""
+    (plain,) = (
+        row
+        for row in timings_of(read_named([h100_file]))
+        if row.case == "halo/128/fp64/cpu/ranks:1"
+    )
+    plain = replace(plain, seconds=2e-3, threads=1)
+    return [plain] + [
+        replace(plain, options={"depth": depth}, seconds=seconds)
+        for depth, seconds in (("2", 1e-3), ("8", 1.2e-3))
+    ]
+
+
+def test_the_best_depth_grows_with_the_latency(deep):
+    def points(latency_us, **more):
+        cluster = Cluster(project=2, latency_us=latency_us, **more)
+        return projected_curves(deep, Choice(), cluster)[0].points
+
+    near, far = points(1), points(80_000)
+    assert [point.best_depth for point in (*near, *far)] == [2, 2, 2, 8]
+    assert near[0].best_depth_seconds == pytest.approx(1e-3)
+    # The latency comes once in eight steps, and in each plain step.
+    assert far[1].best_depth_seconds == pytest.approx(0.08 / 8, rel=0.15)
+    assert far[1].seconds == pytest.approx(0.08, rel=0.15)
+    larger = points(1, size="256")[0]
+    assert larger.best_depth_seconds == pytest.approx(larger.seconds / 2)
+    headings, rows = cells(projected_curves(deep, Choice(), Cluster(project=1))[:1])
+    assert rows[0][headings.index("Best depth")] == "2: 1 ms"
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        {"precision": "fp32"},
+        {"machine": "another"},
+        {"threads": 2},
+        {"revision": 99},
+        {"options": {"boundary": "periodic", "depth": "2"}},
+    ],
+)
+def test_the_best_depth_is_chosen_only_among_rows_of_the_same_case(deep, difference):
+    rows = [deep[0], replace(deep[1], **difference)]
+    curves = projected_curves(rows, Choice(), Cluster(project=2))
+    assert {point.best_depth for curve in curves for point in curve.points} == {None}
 
 
 def test_own_timings_are_drawn_beside_the_curves_of_their_kind(made_up, flopwise, tmp_path):
