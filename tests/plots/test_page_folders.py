@@ -88,7 +88,7 @@ def test_a_history_of_fewer_cases(tmp_path):
 
 
 def test_a_scaling_page_without_the_earlier_sweep(tmp_path):
-    html = write_scaling([], [], tmp_path).read_text()
+    html = write_scaling([], [], [], tmp_path, 85).read_text()
     (tmp_path / FIGURES / "earlier.svg").touch()
     (tmp_path / "index.html").write_text(f'{html}<a href="{FIGURES}/earlier.svg">')
-    assert_only_linked_figures(write_scaling([], [], tmp_path))
+    assert_only_linked_figures(write_scaling([], [], [], tmp_path, 85))
