@@ -26,9 +26,10 @@ namespace {
 constexpr int kTileBytes = 1536 << 10;
 // Memory delivers long rows best. They are cut only to leave a tile this many for each step.
 constexpr int kLeastRowsPerStep = 6;
-constexpr int kPrefetchBytes = 1024;
+constexpr int kPrefetchBytes = 2048;
 constexpr int kLeastSlabPlanes = 64;
-constexpr int kSideBySide = 8;  // Vectors, so that none waits for its own last level.
+// Vectors, so that none waits for its own last level. More would bunch the misses together.
+constexpr int kSideBySide = 4;
 
 template <class Real>
 constexpr std::ptrdiff_t kPerLine = kLineBytes / sizeof(Real);
@@ -79,6 +80,16 @@ FLOPWISE_HD void store_aligned(Real* to, Lanes<Real> lanes) {
   *reinterpret_cast<Lanes<Real>*>(to) = lanes;
 }
 
+// A vector that fills a cache line would cross into the next with every shifted load. So its
+// neighbours come from shuffles.
+template <class Real, int... Lane>
+FLOPWISE_HD Lanes<Real> sum_along_x(const Real* at, std::integer_sequence<int, Lane...> /*lanes*/) {
+  constexpr int kStep = kLanes<Real>;
+  if constexpr (kVectorBytes < kLineBytes) return load(at - 1) + load(at + 1);
+  return __builtin_shufflevector(load(at - kStep), load(at), (Lane + kStep - 1)...) +
+         __builtin_shufflevector(load(at), load(at + kStep), (Lane + 1)...);
+}
+
 // Takes `Width` vectors from x on through `levels` levels. If those are the `last`, the result
 // goes to the next array.
 template <int Width, class Real>
@@ -91,7 +102,8 @@ FLOPWISE_HD void climb(const Sweep<Real>& sweep, const Row<Real>& row, std::ptrd
   const auto step = [&](int i, std::ptrdiff_t pitch, Lanes<Real> sum_z)
       __attribute__((always_inline)) {
     const Real* const at = centre + i * kStep;
-    return sweep.stencil(load(at), load(inverse_capacity + i * kStep), load(at - 1) + load(at + 1),
+    return sweep.stencil(load(at), load(inverse_capacity + i * kStep),
+                         sum_along_x(at, std::make_integer_sequence<int, kLanes<Real>>{}),
                          load(at - pitch) + load(at + pitch), sum_z);
   };
 
@@ -112,12 +124,15 @@ FLOPWISE_HD void climb(const Sweep<Real>& sweep, const Row<Real>& row, std::ptrd
   Real* bottom = row.bottom + x;
   for (int level = 1; level < levels; ++level) {
     inverse_capacity -= plane;
+    // The stores come first, so that the steps can share their loads.
     FLOPWISE_UNROLL
     for (int i = 0; i < Width; ++i) {
-      const Lanes<Real> sum_z = load(bottom + i * kStep) + values[i];
+      const Lanes<Real> below = load(bottom + i * kStep);
       store_aligned(bottom + i * kStep, values[i]);
-      values[i] = step(i, sweep.kept.pitch, sum_z);
+      values[i] = below + values[i];
     }
+    FLOPWISE_UNROLL
+    for (int i = 0; i < Width; ++i) values[i] = step(i, sweep.kept.pitch, values[i]);
     centre += sweep.kept.level();
     bottom += sweep.kept.level();
   }
