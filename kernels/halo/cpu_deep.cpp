@@ -25,7 +25,7 @@ namespace {
 // L2 into L3, which costs less than a smaller tile's margins would.
 constexpr int kTileBytes = 1536 << 10;
 // Memory delivers long rows best. They are cut only to leave a tile this many for each step.
-constexpr int kLeastRowsPerStep = 6;
+constexpr int kLeastRowsPerStep = 4;
 constexpr int kPrefetchBytes = 2048;
 constexpr int kLeastSlabPlanes = 64;
 // Vectors, so that none waits for its own last level. More would bunch the misses together.
@@ -107,8 +107,9 @@ FLOPWISE_HD void climb(const Sweep<Real>& sweep, const Row<Real>& row, std::ptrd
                          load(at - pitch) + load(at + pitch), sum_z);
   };
 
-  constexpr std::ptrdiff_t kAhead = kPrefetchBytes / sizeof(Real);
-  const std::ptrdiff_t ahead = x + kAhead < row.cells ? kAhead : kAhead + row.gap;
+  const std::ptrdiff_t distance =
+      std::min<std::ptrdiff_t>(kPrefetchBytes / sizeof(Real), row.cells);
+  const std::ptrdiff_t ahead = x + distance < row.cells ? distance : distance + row.gap;
   FLOPWISE_UNROLL
   for (std::ptrdiff_t line = 0; line < Width * kStep; line += kPerLine<Real>) {
     __builtin_prefetch(centre + plane + ahead + line);
