@@ -41,7 +41,7 @@ class FileSummary(Tables):
     set_up: str
     """What else two runs on one machine have to share, to be runs of the same thing."""
     memories: Mapping[str, float]
-    """The bytes that its whole cards reported, by name."""
+    """The bytes that its whole cards and its CPU reported, by name."""
     label: str = ""
     device: str = ""
     """What `run` was given as --label and --device."""
@@ -69,6 +69,7 @@ def summarize(result: ResultFile) -> FileSummary:
     used = (g for g in about["gpus"] if device.partition(",")[0] in ("", str(g.get("index"))))
     gpu: Mapping[str, Any] = next(used, {})
     settings = {f.name: gpu[f.name] for f in fields(GpuSettings) if is_number(gpu.get(f.name))}
+    whole_cards = [(g["name"], g) for g in about["gpus"] if not about.get("partial_gpu")]
     return FileSummary(
         label=str(options.get("label") or ""),
         device=device,
@@ -81,9 +82,9 @@ def summarize(result: ResultFile) -> FileSummary:
         date=str(result.context.get("date") or ""),
         set_up=repr([about["cpu"].get("cores"), about.get("mps"), threads, transport]),
         memories={
-            gpu["name"]: gpu["memory_bytes"]
-            for gpu in about["gpus"]
-            if is_number(gpu.get("memory_bytes")) and not about.get("partial_gpu")
+            name: device["memory_bytes"]
+            for name, device in (*whole_cards, (result.cpu_model, about["cpu"]))
+            if is_number(device.get("memory_bytes"))
         },
     )
 

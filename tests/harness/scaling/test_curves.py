@@ -284,6 +284,14 @@ def test_a_size_is_projected_from_the_fewest_gpus_that_hold_it(h100_file):
         projected_curves(timings, replace(halo, kernels=()), Cluster(size="4096"))
 
 
+def test_a_size_is_projected_from_the_fewest_cpu_nodes_that_hold_it(h100_file, flopwise):
+    study = h100_file.parent / "studies/amd-epyc-depths.json"
+    done = flopwise("scale", study, "--precision=fp32", "--size=4096", "--no-report", "--json")
+    (curve,) = json.loads(done.stdout)["projections"]
+    # Three arrays of 4096³ floats are 825 GB, and a node has 25 GB.
+    assert curve["points"][0]["count"] == 64
+
+
 @pytest.fixture(scope="module")
 def deep(h100_file):
     """A plain step of 2 ms on one core. Depth 2 takes 1 ms a step, and depth 8 takes 1.2 ms."""
