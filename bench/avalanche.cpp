@@ -70,8 +70,9 @@ bench::Case make_case(const std::shared_ptr<Workload>& workload, const Amount& s
         map.elements, [&](const FieldMap::Element& element) { return map.is_curved(element); }));
     map_bytes = (map.elements.size() + 7 * curved) * (24 * size_of(precision) + 80);
   }
-  const std::size_t bytes =
-      ceil_div<std::size_t>(size.electrons, ranks) * sizeof(Tally) + map_bytes;
+  const std::size_t largest_share =
+      std::min(size.electrons, kMostSpeedRatio * ceil_div<std::size_t>(size.electrons, ranks));
+  const std::size_t bytes = largest_share * sizeof(Tally) + map_bytes;
   const bool fills_gpu = size.electrons >= kFillsGpu;
   const bool compared = workload->name == "gem" || workload->is_users;
   return {.workload = workload->name,

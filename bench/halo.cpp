@@ -109,9 +109,9 @@ std::vector<Variant> variants(int ranks, Backend backend) {
                             {.periodic = true, .exchanged_axes = "z"},
                             {.periodic = true, .overlap = false},
                             {.strong = true},
-                            {.edge = 128, .depth = 4},
                             {.periodic = true, .depth = 4}};
   for (const int depth : {2, 3, 4, 8}) {
+    list.push_back({.edge = 128, .depth = depth});
     list.push_back({.depth = depth});
     // Only as the baseline of a case that communicates.
     if (ranks > 1 || depth == 4) list.push_back({.exchanged_axes = "", .depth = depth});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "core/stopwatch.hpp"
 
@@ -12,6 +13,10 @@ constexpr double kDeadBand = 0.15;       // Equal ranks' speeds differ by less, 
 constexpr double kWindowSeconds = 0.03;  // Several time slices, so that a shared core shows.
 constexpr int kMostWindows = 3;
 constexpr std::size_t kFirstBatch = 16;
+// Four times the events take this much longer on a device that is full, and on one that is far from
+// it.
+constexpr double kFullGrowth = 2.5;
+constexpr double kIdleGrowth = 1.5;
 
 bool are_equal(const Speeds& speeds) {
   return std::ranges::adjacent_find(speeds, std::not_equal_to{}) == speeds.end();
@@ -32,18 +37,45 @@ Share::Share(std::size_t total, int rank, const Speeds& speeds) {
 
 Speeds levelled(Speeds speeds) {
   const double fastest = *std::ranges::max_element(speeds);
-  for (double& speed : speeds) speed = speed < (1 - kDeadBand) * fastest ? speed / fastest : 1;
+  for (double& speed : speeds) {
+    speed =
+        speed < (1 - kDeadBand) * fastest ? std::max(speed / fastest, 1.0 / kMostSpeedRatio) : 1;
+  }
   return speeds;
 }
 
-Speeds measure_speeds(Tracker& tracker, std::size_t events, const comm::Communicator& ranks) {
-  Speeds speeds(ranks.size(), 1.0);
-  const std::size_t largest_batch = events / ranks.size() / 4;
-  if (ranks.size() == 1 || largest_batch < kFirstBatch) return speeds;
+Speeds speeds_from(const BatchTimer& seconds_for, int ranks, std::size_t largest_batch) {
+  Speeds speeds(ranks, 1.0);
+  if (ranks == 1 || largest_batch < 4 * kFirstBatch) return speeds;
 
-  // Every rank tracks the same events at the same time, so luck favours none.
   std::size_t batch = kFirstBatch;
-  const auto seconds_a_batch = [&](double window_seconds) {
+  seconds_for(batch, 0);  // It loads the kernel.
+  std::vector<double> seconds = seconds_for(batch, 0);
+  std::vector<double> growth(ranks, 0.0);
+  // A batch that does not fill a device takes as long as its longest event, which hides its speed.
+  while (4 * batch <= largest_batch && (std::ranges::min(growth) < kFullGrowth ||
+                                        std::ranges::min(seconds) < kWindowSeconds / 2)) {
+    batch *= 4;
+    const std::vector<double> before = std::exchange(seconds, seconds_for(batch, 0));
+    std::ranges::transform(seconds, before, growth.begin(), std::divides{});
+  }
+  if (std::ranges::max(growth) < kIdleGrowth) return speeds;
+
+  // Noise only ever slows a rank, so it counts as slow only if it is so in every window.
+  Speeds best(ranks, 0.0);
+  for (int window = 0; window < kMostWindows; ++window) {
+    seconds = seconds_for(batch, kWindowSeconds);
+    for (int rank = 0; rank < ranks; ++rank) best[rank] = std::max(best[rank], 1 / seconds[rank]);
+    speeds = levelled(best);
+    if (are_equal(speeds)) break;
+  }
+  return speeds;
+}
+
+Speeds measure_speeds(Tracker& tracker, std::size_t largest_batch,
+                      const comm::Communicator& ranks) {
+  // Every rank tracks the same events at the same time, so luck favours none.
+  const auto seconds_for = [&](std::size_t batch, double window_seconds) {
     double seconds = 0;
     ranks.barrier();
     on_every_rank(ranks, [&] {
@@ -57,23 +89,7 @@ Speeds measure_speeds(Tracker& tracker, std::size_t events, const comm::Communic
     });
     return ranks.gather_all(seconds);
   };
-
-  seconds_a_batch(0);  // It loads the kernel.
-  // A batch that does not fill a device hides its speed.
-  while (batch < largest_batch && std::ranges::min(seconds_a_batch(0)) < kWindowSeconds / 2) {
-    batch = std::min(4 * batch, largest_batch);
-  }
-  // Noise only ever slows a rank, so it counts as slow only if it is so in every window.
-  Speeds best(ranks.size(), 0.0);
-  for (int window = 0; window < kMostWindows; ++window) {
-    const std::vector<double> seconds = seconds_a_batch(kWindowSeconds);
-    for (int rank = 0; rank < ranks.size(); ++rank) {
-      best[rank] = std::max(best[rank], 1 / seconds[rank]);
-    }
-    speeds = levelled(best);
-    if (are_equal(speeds)) break;
-  }
-  return speeds;
+  return speeds_from(seconds_for, ranks.size(), largest_batch);
 }
 
 }  // namespace flopwise::avalanche

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,12 +16,20 @@ namespace flopwise::avalanche {
 // By rank, above 0, in any one unit.
 using Speeds = std::vector<double>;
 
+// It bounds a rank's share, and so its memory.
+inline constexpr int kMostSpeedRatio = 16;
+
 // Over the fastest. Those that are near it become 1, so that noise moves no event.
 Speeds levelled(Speeds speeds);
 
-// Collective, and the same on every rank. Times the ranks on the first few of a job's `events`,
-// and levels their speeds. They are all 1 where the job is too small to time.
-Speeds measure_speeds(Tracker& tracker, std::size_t events, const comm::Communicator& ranks);
+// Each rank's time for a batch of that many events, repeated for at least that long.
+using BatchTimer = std::function<std::vector<double>(std::size_t batch, double window_seconds)>;
+
+// Levelled. They are all 1 where no batch up to the largest keeps any rank busy.
+Speeds speeds_from(const BatchTimer& seconds_for, int ranks, std::size_t largest_batch);
+
+// The same, from a job's first events. Collective, and the same on every rank.
+Speeds measure_speeds(Tracker& tracker, std::size_t largest_batch, const comm::Communicator& ranks);
 
 // The events that one rank takes of a job.
 struct Share {

@@ -1,8 +1,9 @@
 """How many steps of the halo kernel to take for each exchange."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import replace
 
+from flopwise.base.groups import grouped
 from flopwise.hardware.links import Fabric
 from flopwise.models.kernels.halo import DEPTH_OPTION, depth_of
 from flopwise.models.ranks import predict
@@ -10,27 +11,50 @@ from flopwise.results.comparable import comparable
 from flopwise.results.measurement import Measurement, Rows
 
 
-def relative_times(one: Measurement, rows: Rows) -> dict[int, float]:
-    """By depth, a step's time over that of `one`, from the rows that differ in nothing else."""
-
-    def kind(row: Measurement) -> tuple[object, ...]:
-        # On one rank, a strong case does the same work as a weak one.
-        options = {k: v for k, v in row.options.items() if k not in (DEPTH_OPTION, "scaling")}
-        place = row.machine, row.device, row.backend, row.ranks, row.threads
-        return place, row.kernel, row.workload, row.precision, options
-
-    alike = (row for row in rows if kind(row) == kind(one) and comparable(row, one))
-    return {depth_of(row): row.seconds / one.seconds for row in (*alike, one)}
+def _kind(row: Measurement) -> tuple[object, ...]:
+    # On one rank, a strong case does the same work as a weak one.
+    options = {k: v for k, v in row.options.items() if k not in (DEPTH_OPTION, "scaling")}
+    place = row.machine, row.device, row.backend, row.ranks, row.threads
+    return place, row.kernel, row.precision, options
 
 
-def best_depth(
-    one: Measurement, times: Mapping[int, float], ranks: int, fabric: Fabric, *, weak: bool
-) -> tuple[int, float]:
-    """Of the depths in `times`, the fastest on `ranks` ranks, and its seconds for a step."""
+class Depths:
+    """The sizes at which the case of `one` was timed at other depths too."""
 
-    def seconds(depth: int) -> float:
-        options = {**one.options, DEPTH_OPTION: str(depth)}
-        row = replace(one, options=options, seconds=one.seconds * times[depth])
-        return predict(row, ranks, fabric, weak=weak).seconds
+    def __init__(self, one: Measurement, rows: Rows) -> None:
+        self._own = depth_of(one)
+        alike = [row for row in rows if _kind(row) == _kind(one) and comparable(row, one)]
+        by_size = grouped(alike, lambda row: row.workload).values()
+        sizes = ({depth_of(row): row for row in same} for same in by_size)
+        self._sizes = [size for size in sizes if len(size) > 1 and self._own in size]
 
-    return min(((depth, seconds(depth)) for depth in sorted(times)), key=lambda each: each[1])
+    def __bool__(self) -> bool:
+        return bool(self._sizes)
+
+    def best(
+        self, one: Measurement, ranks: int, fabric: Fabric, *, weak: bool
+    ) -> tuple[int, float] | None:
+        """The fastest depth on `ranks` ranks, and its seconds for a step.
+
+        A depth saves trips to memory, which a block in the cache does not make. So the gains are
+        those of the nearest size on the block's side of the cache. None if there is no such size.
+        """
+        block = predict(one, ranks, fabric, weak=weak).memory_bytes
+        usable = [
+            s for s in self._sizes if s[self._own].fits_in_cache == (block <= one.cache_bytes)
+        ]
+        if not usable:
+            return None
+
+        def distance(size: dict[int, Measurement]) -> float:
+            return abs(math.log1p(size[self._own].memory_bytes) - math.log1p(block))
+
+        timed = min(usable, key=distance)
+
+        def seconds(depth: int) -> float:
+            ratio = timed[depth].seconds / timed[self._own].seconds
+            options = {**one.options, DEPTH_OPTION: str(depth)}
+            row = replace(one, options=options, seconds=one.seconds * ratio)
+            return predict(row, ranks, fabric, weak=weak).seconds
+
+        return min(((depth, seconds(depth)) for depth in sorted(timed)), key=lambda each: each[1])

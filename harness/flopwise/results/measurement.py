@@ -78,6 +78,8 @@ class Measurement:
     check_error: float | None = None
     check_limit: float | None = None
     fits_in_cache: bool = False
+    cache_bytes: float = 0
+    """The device's last cache. 0 if the file does not state it."""
 
     definition_hash: str = ""
     revision: int | None = None

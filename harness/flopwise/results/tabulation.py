@@ -76,6 +76,8 @@ def _measurement(
     cores = result.about["cpu"].get("cores")
     needed_cores = name.ranks * (threads if on_cpu else 1) / max(figures.get("nodes", 1), 1)
     gpu = first.get("gpu_name") or next(iter(result.gpu_models), "GPU")
+    cards = (card for card in result.about["gpus"] if card["name"] == gpu)
+    cache = (result.about["cpu"] if on_cpu else next(cards, {})).get("cache_bytes")
     # A check of several items gives the one nearest to its limit, which may differ by sample.
     closest = max(samples, key=lambda row: row["check_error"] / (row["check_limit"] or 1))
     return Measurement(
@@ -113,6 +115,7 @@ def _measurement(
         check_error=closest["check_error"],
         check_limit=closest["check_limit"],
         fits_in_cache=bool(first.get("fits_in_cache")),
+        cache_bytes=cache if is_number(cache) else 0,
         definition_hash=workload.get("definition_hash", ""),
         revision=workload["revision"] if is_number(workload.get("revision")) else None,
         stages={

@@ -58,14 +58,7 @@ def list_cases(
 
 def choose(cases: Sequence[Case], request: Request, only_kernels: Sequence[str]) -> list[Case]:
     """The cases asked for, with those that they need."""
-    pattern = name_pattern(request.filter)
-    offered = [case for case in cases if not only_kernels or case.binary.kernel in only_kernels]
-    # Names copied from a result file carry Google Benchmark's suffix.
-    matching = [
-        case
-        for case in offered
-        if pattern.search(case.name) or pattern.search(f"{case.name}/manual_time")
-    ]
+    offered, matching = _matching(cases, request, only_kernels)
     wanted = {case.name for case in matching if case.suite.size <= request.chosen_suite.size}
     if not wanted:
         raise InputError(_why_none(request, offered, matching))
@@ -74,6 +67,26 @@ def choose(cases: Sequence[Case], request: Request, only_kernels: Sequence[str])
         names |= more
     return [
         replace(case, supporting=case.name not in wanted) for case in cases if case.name in names
+    ]
+
+
+def why_without(count: int, cases: Sequence[Case], request: Request, only: Sequence[str]) -> str:
+    """For a number of ranks that was asked for, and of which no case was chosen."""
+    offered, matching = _matching([case for case in cases if case.ranks == count], request, only)
+    return f"On {count} ranks, {_why_none(replace(request, ranks=[count]), offered, matching)}"
+
+
+def _matching(
+    cases: Sequence[Case], request: Request, only_kernels: Sequence[str]
+) -> tuple[list[Case], list[Case]]:
+    """The cases of those kernels, and those of them that the filter matches."""
+    pattern = name_pattern(request.filter)
+    offered = [case for case in cases if not only_kernels or case.binary.kernel in only_kernels]
+    # Names copied from a result file carry Google Benchmark's suffix.
+    return offered, [
+        case
+        for case in offered
+        if pattern.search(case.name) or pattern.search(f"{case.name}/manual_time")
     ]
 
 

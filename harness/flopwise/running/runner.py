@@ -201,11 +201,15 @@ def begin_run(
         available = {binary.kernel: binary for binary in (*ceilings, *own)}
 
     description = next(iter(available.values())).describe(placement, patience_seconds)
+    asked = () if earlier else request.ranks or ()
     ranks = request.ranks or plan.default_ranks(placement, len(description["gpus"]))
     request = replace(request, suite=request.chosen_suite, ranks=ranks)
     listed = plan.list_cases(available.values(), ranks, placement, patience_seconds)
     cases = plan.choose(listed, request, own_kernels)
-    for count in {case.ranks for case in cases}:
+    counts = {case.ranks for case in cases}
+    for count in sorted(set(asked) - counts):
+        terminal.note(plan.why_without(count, listed, request, own_kernels))
+    for count in counts:
         placement.check_ranks(count)
     result = ResultFile(output or Path(), new_context(description), [])
 

@@ -54,7 +54,9 @@ def present(
     if results and not (built_in or swept):
         raise InputError(
             "there is nothing to draw: no chosen case was timed both on one rank and on more "
-            "ranks or threads, or on a GPU. --project N projects a CPU's rows."
+            "ranks or threads, or on a GPU."
+            + " --project N projects a CPU's rows."
+            * (not cluster.is_asked_for)
         )
     own = study_curves(studies, project=cluster.project, gpus_per_node=cluster.gpus_per_node)
     curves = relabelled([*own, *built_in], wanted.labels)

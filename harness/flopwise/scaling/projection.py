@@ -8,7 +8,7 @@ from flopwise.base.groups import grouped
 from flopwise.base.units import si
 from flopwise.base.words import count, listed
 from flopwise.hardware.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
-from flopwise.models.depths import best_depth, relative_times
+from flopwise.models.depths import Depths
 from flopwise.models.estimates import MEASURED, Estimate, Estimator
 from flopwise.models.kernels import model_of
 from flopwise.models.load import TooManyRanksError
@@ -185,7 +185,7 @@ def _curve(
 ) -> Curve:
     """It starts at the fewest devices that hold the problem."""
     one = _resized(timed, timings, cluster.size) if cluster.size and not weak else timed
-    sizes, depths = sizes_of(timed, timings), relative_times(timed, timings)
+    sizes, depths = sizes_of(timed, timings), Depths(timed, timings)
     fabric, description = _fabric(one, timings, cluster)
     points: list[CurvePoint] = []
     limits = [] if model_of(one).knows_traffic else ["no model of what this kernel sends"]
@@ -214,9 +214,8 @@ def _curve(
             communication_share=step.communication_share,
             memory_bytes=step.memory_bytes,
         )
-        if len(depths) > 1:
-            depth, seconds = best_depth(one, depths, ranks, fabric, weak=weak)
-            point = replace(point, best_depth=depth, best_depth_seconds=seconds)
+        if depths and (best := depths.best(one, ranks, fabric, weak=weak)):
+            point = replace(point, best_depth=best[0], best_depth_seconds=best[1])
         if not (first and first.seconds):
             points.append(point.with_speedup(1, 1, 1))
             continue
@@ -229,6 +228,10 @@ def _curve(
     if not points:
         cause = limits[-1] if limits else f"{most} of them cannot hold it"
         raise InputError(f"--size {cluster.size} is too large for the {one.device}: {cause}")
+    if depths and not all(point.best_depth for point in points):
+        limits.append(
+            "no best depth where no timed size is, like the block, in or out of the cache"
+        )
     return Curve(
         name=curve_name(one),
         label=label_of(one),

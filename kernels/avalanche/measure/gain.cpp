@@ -89,7 +89,9 @@ Gain measure_gain(const Setup& setup, std::int64_t events, const Engine& engine,
   const auto tracker = make_tracker(setup, engine);
   on_every_rank(ranks, [&] { require_trackable(setup, events, engine); });
   const auto total = static_cast<std::size_t>(events);
-  const Share share(total, ranks.rank(), measure_speeds(*tracker, total, ranks));
+  // The job runs once, so timing the ranks may cost only a small part of it.
+  const Share share(total, ranks.rank(),
+                    measure_speeds(*tracker, total / ranks.size() / 16, ranks));
   GainCounter counter(setup);
   on_every_rank(ranks, [&] {
     // Batches grow until they take long enough to fill the machine, and no further, to show

@@ -93,6 +93,9 @@ def test_a_deep_halo_computes_its_ghost_layers_and_reaches_past_thin_blocks(by_d
         return model_of(one).load(ScalingQuery(one=one, ranks=ranks, weak=False))
 
     assert load(2, 8).compute_seconds < load(4, 8).compute_seconds < load(8, 8).compute_seconds
+    # Blocks of 64³ doubles: a step on 80 × 66 × 66 cells, then one on the block.
+    on_one, on_eight = 128**3 + 128 * 130**2, 64**3 + 80 * 66**2
+    assert load(2, 8).compute_seconds == pytest.approx(1e-3 * on_eight / on_one, rel=1e-3)
     thin = load(8, 32**3)  # Blocks of 4³ cells.
     (exchange,) = thin.exchanges(thin.busiest_rank)
     assert [message.bytes for message in exchange.sends] == [4**3 * 8] * (5**3 - 1)

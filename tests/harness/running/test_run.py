@@ -65,6 +65,13 @@ def test_what_a_filter_leaves_out_is_measured_but_is_not_a_row(fake):
     }
 
 
+def test_ranks_that_were_asked_for_and_get_no_case_are_named(fake):
+    done = fake.run(*ONE_RANK, "--ranks", 2, "--filter", "third.*cpu/ranks:1$")
+    assert done.returncode == 0
+    assert "On 2 ranks, no case of the" in done.stderr
+    assert "On 1 ranks" not in done.stderr
+
+
 def test_a_crash_a_hang_or_an_unchecked_answer_costs_only_its_own_case(fake):
     faults = {FIRST: "crash", SECOND: "stubborn", "exchange:none": "unchecked"}
     done = fake.run(*ONE_RANK, "--filter", "toy.*cpu", "--timeout", 3, faults=faults)

@@ -300,7 +300,7 @@ def deep(h100_file):
         for row in timings_of(read_named([h100_file]))
         if row.case == "halo/128/fp64/cpu/ranks:1"
     )
-    plain = replace(plain, seconds=2e-3, threads=1)
+    plain = replace(plain, seconds=2e-3, threads=1, fits_in_cache=False, cache_bytes=0)
     return [plain] + [
         replace(plain, options={"depth": depth}, seconds=seconds)
         for depth, seconds in (("2", 1e-3), ("8", 1.2e-3))
@@ -322,6 +322,21 @@ def test_the_best_depth_grows_with_the_latency(deep):
     assert larger.best_depth_seconds == pytest.approx(larger.seconds / 2)
     headings, rows = cells(projected_curves(deep, Choice(), Cluster(project=1))[:1])
     assert rows[0][headings.index("Best depth")] == "2: 1 ms"
+
+
+def test_the_gains_of_depths_are_not_carried_across_the_size_of_the_cache(deep):
+    def curve(rows):
+        rows = [replace(row, cache_bytes=20e6) for row in rows]  # 128³ doubles take 50 MB.
+        return projected_curves(rows, Choice(), Cluster(project=8))[0]
+
+    assert [point.best_depth for point in curve(deep).points] == [2, 2, None, None]
+    assert "no best depth" in curve(deep).limit
+    small = [
+        replace(row, workload="64", fits_in_cache=True, seconds=seconds)
+        for row, seconds in zip(deep, (1e-4, 3e-4, 3e-4), strict=True)
+    ]
+    both = curve([*deep, *small])
+    assert ([point.best_depth for point in both.points], both.limit) == ([2, 2, 1, 1], "")
 
 
 @pytest.mark.parametrize(

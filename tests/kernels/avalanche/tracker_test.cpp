@@ -275,7 +275,7 @@ TEST(Gain, MatchesGarfield) {
 
 TEST(AvalancheRanks, CountsDoNotDependOnTheRanks) {
   const Engine engine{Backend::cpu, Precision::fp32};
-  for (const int events : {1, 101, 64 * test::ranks().size()}) {
+  for (const int events : {1, 101, 1024 * test::ranks().size()}) {
     const Gain alone = measure_gain(gap(), events, engine);
     const Gain together = measure_gain(gap(), events, engine, test::ranks());
     EXPECT_EQ(together.histogram, alone.histogram);
@@ -311,6 +311,36 @@ TEST(Avalanche, SharesFollowTheSpeedsAndLeaveNoEventOut) {
 TEST(Avalanche, NearlyEqualRanksKeepEqualShares) {
   EXPECT_EQ(levelled({200, 180, 195}), (Speeds{1, 1, 1}));
   EXPECT_EQ(levelled({200, 100, 195}), (Speeds{1, 0.5, 1}));
+  EXPECT_EQ(levelled({200, 1}), (Speeds{1, 1.0 / kMostSpeedRatio}));
+}
+
+// A large card, and one with an eighth of its lanes and a higher clock.
+BatchTimer two_cards(double chain_seconds) {
+  return [=](std::size_t batch, double /*window_seconds*/) {
+    const double large = chain_seconds * static_cast<double>(batch) / 16'384;
+    return std::vector{std::max(chain_seconds, large), std::max(chain_seconds / 2, 8 * large)};
+  };
+}
+
+TEST(Avalanche, SpeedsAreThoseOfFullDevices) {
+  for (const double chain_seconds : {1e-4, 1.0}) {
+    EXPECT_EQ(speeds_from(two_cards(chain_seconds), 2, 250'000), (Speeds{1, 0.125}));
+  }
+}
+
+TEST(Avalanche, AJobThatFillsNoDeviceIsSharedEqually) {
+  EXPECT_EQ(speeds_from(two_cards(1), 2, 1024), (Speeds{1, 1}));
+  EXPECT_EQ(speeds_from(nullptr, 2, 63), (Speeds{1, 1}));
+}
+
+TEST(Avalanche, ARankThatIsHeldUpOnceKeepsItsShare) {
+  int windows = 0;
+  const auto timer = [&](std::size_t batch, double window_seconds) {
+    const auto seconds = static_cast<double>(batch);
+    return std::vector{seconds, window_seconds > 0 && ++windows == 1 ? 2 * seconds : seconds};
+  };
+  EXPECT_EQ(speeds_from(timer, 2, 1024), (Speeds{1, 1}));
+  EXPECT_EQ(windows, 2);
 }
 
 TEST(AvalancheRanks, CountsDoNotDependOnTheSpeeds) {

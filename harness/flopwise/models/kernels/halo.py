@@ -115,16 +115,18 @@ def _deep_load(query: ScalingQuery, depth: int) -> Load:
     blocks, real_bytes = _Blocks(query), query.one.real_bytes
     line = _LINE_BYTES // real_bytes
 
-    def updates(block: list[int]) -> float:
-        """In the mean step. One rank makes those in the ghost layers too."""
-        return sum(math.prod(n + 2 * layers for n in block) for layers in range(depth)) / depth
+    def updates(block: list[int], *, split_along_x: bool) -> float:
+        """In the mean step. A row that has neighbours grows by a whole line at either end."""
+        x, y, z = block
+        wide = x + 2 * line * split_along_x
+        return (x * y * z + sum(wide * (y + 2 * n) * (z + 2 * n) for n in range(1, depth))) / depth
 
     def exchanges(rank: int) -> list[Exchange]:
         boxes = blocks.ghost_boxes(rank, depth)
         return [Exchange([Message(p, math.prod(box) * real_bytes) for p, box in boxes.items()])]
 
     fixed = min(query.launch_seconds / depth, query.one.seconds / 2)
-    cell_seconds = (query.one.seconds - fixed) / updates([blocks.edge] * 3)
+    cell_seconds = (query.one.seconds - fixed) / updates([blocks.edge] * 3, split_along_x=False)
     packed = sum(
         y * z * (x * _GHOST_CELL_COST + line * _GHOST_ROW_COST)
         for x, y, z in blocks.ghost_boxes(blocks.middle_rank, depth).values()
@@ -132,7 +134,7 @@ def _deep_load(query: ScalingQuery, depth: int) -> Load:
     x, y, z = (n + 2 * depth for n in blocks.largest)
     array = line * math.ceil(x / line) * y * z
     return Load(
-        compute_seconds=updates(blocks.largest) * cell_seconds,
+        compute_seconds=updates(blocks.largest, split_along_x=blocks.grid[0] > 1) * cell_seconds,
         fixed_seconds=fixed,
         packing_seconds=packed * cell_seconds / depth,
         launching_seconds=2 * query.launch_seconds / depth,
