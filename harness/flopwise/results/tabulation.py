@@ -76,8 +76,8 @@ def _measurement(
     cores = result.about["cpu"].get("cores")
     needed_cores = name.ranks * (threads if on_cpu else 1) / max(figures.get("nodes", 1), 1)
     gpu = first.get("gpu_name") or next(iter(result.gpu_models), "GPU")
-    cards = (card for card in result.about["gpus"] if card["name"] == gpu)
-    cache = (result.about["cpu"] if on_cpu else next(cards, {})).get("cache_bytes")
+    caches = {card["name"]: card.get("cache_bytes") for card in result.about["gpus"]}
+    cache = result.about["cpu"].get("cache_bytes") if on_cpu else caches.get(gpu)
     # A check of several items gives the one nearest to its limit, which may differ by sample.
     closest = max(samples, key=lambda row: row["check_error"] / (row["check_limit"] or 1))
     return Measurement(
