@@ -115,7 +115,7 @@ def _measurement(
         check_error=closest["check_error"],
         check_limit=closest["check_limit"],
         fits_in_cache=bool(first.get("fits_in_cache")),
-        cache_bytes=cache if is_number(cache) else 0,
+        cache_bytes=float(cache or 0) if is_number(cache) else 0,
         definition_hash=workload.get("definition_hash", ""),
         revision=workload["revision"] if is_number(workload.get("revision")) else None,
         stages={

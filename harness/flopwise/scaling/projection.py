@@ -228,10 +228,9 @@ def _curve(
     if not points:
         cause = limits[-1] if limits else f"{most} of them cannot hold it"
         raise InputError(f"--size {cluster.size} is too large for the {one.device}: {cause}")
-    if depths and not all(point.best_depth for point in points):
-        limits.append(
-            "no best depth where no timed size is, like the block, in or out of the cache"
-        )
+    if depths and (blank := [point for point in points if not point.best_depth]):
+        side = "within" if (blank[0].memory_bytes or 0) <= one.cache_bytes else "beyond"
+        limits.append(f"no best depth for blocks {side} the cache, where no depths were timed")
     return Curve(
         name=curve_name(one),
         label=label_of(one),

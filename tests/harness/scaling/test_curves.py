@@ -330,7 +330,7 @@ def test_the_gains_of_depths_are_not_carried_across_the_size_of_the_cache(deep):
         return projected_curves(rows, Choice(), Cluster(project=8))[0]
 
     assert [point.best_depth for point in curve(deep).points] == [2, 2, None, None]
-    assert "no best depth" in curve(deep).limit
+    assert "no best depth for blocks within the cache" in curve(deep).limit
     small = [
         replace(row, workload="64", fits_in_cache=True, seconds=seconds)
         for row, seconds in zip(deep, (1e-4, 3e-4, 3e-4), strict=True)
