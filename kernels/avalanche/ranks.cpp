@@ -13,10 +13,9 @@ constexpr double kDeadBand = 0.15;       // Equal ranks' speeds differ by less, 
 constexpr double kWindowSeconds = 0.03;  // Several time slices, so that a shared core shows.
 constexpr int kMostWindows = 3;
 constexpr std::size_t kFirstBatch = 16;
-// Four times the events take this much longer on a device that is full, and on one that is far from
-// it.
-constexpr double kFullGrowth = 2.5;
-constexpr double kIdleGrowth = 1.5;
+// How much longer four times the events take.
+constexpr double kFullGrowth = 2.5;  // From this up, the device is full.
+constexpr double kIdleGrowth = 1.5;  // Under this, it is far from full.
 
 bool are_equal(const Speeds& speeds) {
   return std::ranges::adjacent_find(speeds, std::not_equal_to{}) == speeds.end();

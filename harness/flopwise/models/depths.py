@@ -22,7 +22,7 @@ class Depths:
     """The sizes at which the case of `one` was timed at other depths too."""
 
     def __init__(self, one: Measurement, rows: Rows) -> None:
-        self._own = depth_of(one)
+        self._own, self._cache_bytes = depth_of(one), one.cache_bytes
         alike = [row for row in rows if _kind(row) == _kind(one) and comparable(row, one)]
         by_size = grouped(alike, lambda row: row.workload).values()
         sizes = ({depth_of(row): row for row in same} for same in by_size)
@@ -31,23 +31,24 @@ class Depths:
     def __bool__(self) -> bool:
         return bool(self._sizes)
 
+    def in_cache(self, block_bytes: float) -> bool:
+        return block_bytes <= self._cache_bytes
+
     def best(
-        self, one: Measurement, ranks: int, fabric: Fabric, *, weak: bool
+        self, one: Measurement, ranks: int, fabric: Fabric, block_bytes: float, *, weak: bool
     ) -> tuple[int, float] | None:
         """The fastest depth on `ranks` ranks, and its seconds for a step.
 
         A depth saves trips to memory, which a block in the cache does not make. So the gains are
         those of the nearest size on the block's side of the cache. None if there is no such size.
         """
-        block = predict(one, ranks, fabric, weak=weak).memory_bytes
-        usable = [
-            s for s in self._sizes if s[self._own].fits_in_cache == (block <= one.cache_bytes)
-        ]
+        cached = self.in_cache(block_bytes)
+        usable = [size for size in self._sizes if size[self._own].fits_in_cache == cached]
         if not usable:
             return None
 
         def distance(size: dict[int, Measurement]) -> float:
-            return abs(math.log1p(size[self._own].memory_bytes) - math.log1p(block))
+            return abs(math.log1p(size[self._own].memory_bytes) - math.log1p(block_bytes))
 
         timed = min(usable, key=distance)
 

@@ -52,11 +52,10 @@ def present(
         timings, choice, cluster, memories
     )
     if results and not (built_in or swept):
+        hint = "" if cluster.is_asked_for else " --project N projects a CPU's rows."
         raise InputError(
             "there is nothing to draw: no chosen case was timed both on one rank and on more "
-            "ranks or threads, or on a GPU."
-            + " --project N projects a CPU's rows."
-            * (not cluster.is_asked_for)
+            f"ranks or threads, or on a GPU.{hint}"
         )
     own = study_curves(studies, project=cluster.project, gpus_per_node=cluster.gpus_per_node)
     curves = relabelled([*own, *built_in], wanted.labels)

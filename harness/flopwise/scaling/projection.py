@@ -214,7 +214,7 @@ def _curve(
             communication_share=step.communication_share,
             memory_bytes=step.memory_bytes,
         )
-        if depths and (best := depths.best(one, ranks, fabric, weak=weak)):
+        if best := depths.best(one, ranks, fabric, step.memory_bytes, weak=weak):
             point = replace(point, best_depth=best[0], best_depth_seconds=best[1])
         if not (first and first.seconds):
             points.append(point.with_speedup(1, 1, 1))
@@ -229,7 +229,7 @@ def _curve(
         cause = limits[-1] if limits else f"{most} of them cannot hold it"
         raise InputError(f"--size {cluster.size} is too large for the {one.device}: {cause}")
     if depths and (blank := [point for point in points if not point.best_depth]):
-        side = "within" if (blank[0].memory_bytes or 0) <= one.cache_bytes else "beyond"
+        side = "within" if depths.in_cache(blank[0].memory_bytes or 0) else "beyond"
         limits.append(f"no best depth for blocks {side} the cache, where no depths were timed")
     return Curve(
         name=curve_name(one),

@@ -7,6 +7,8 @@ from dataclasses import replace
 import pytest
 
 from flopwise.base.errors import InputError
+from flopwise.hardware.links import Fabric
+from flopwise.models.ranks import predict
 from flopwise.results.file import failed_row, read_result
 from flopwise.results.reading import read_named
 from flopwise.results.summaries import summarize
@@ -318,6 +320,9 @@ def test_the_best_depth_grows_with_the_latency(deep):
     # The latency comes once in eight steps, and in each plain step.
     assert far[1].best_depth_seconds == pytest.approx(0.08 / 8, rel=0.15)
     assert far[1].seconds == pytest.approx(0.08, rel=0.15)
+    network = Cluster(latency_us=80_000).network(on_gpu=False)[1]
+    at_eight = predict(deep[2], 2, Fabric(network, network, 1), weak=False)
+    assert far[1].best_depth_seconds == pytest.approx(at_eight.seconds, rel=1e-12)
     larger = points(1, size="256")[0]
     assert larger.best_depth_seconds == pytest.approx(larger.seconds / 2)
     headings, rows = cells(projected_curves(deep, Choice(), Cluster(project=1))[:1])
@@ -345,6 +350,7 @@ def test_the_gains_of_depths_are_not_carried_across_the_size_of_the_cache(deep):
         {"precision": "fp32"},
         {"machine": "another"},
         {"threads": 2},
+        {"ranks": 2},
         {"revision": 99},
         {"options": {"boundary": "periodic", "depth": "2"}},
     ],
