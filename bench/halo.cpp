@@ -88,7 +88,6 @@ bench::Case make_case(const Variant& variant, int ranks, Backend backend, Precis
   if (variant.depth > 1) {
     spec.definition += fmt::format("; {} steps for each exchange", variant.depth);
     spec.iteration_multiple = variant.depth;
-    if (backend == Backend::gpu) spec.refusal = halo::kNoDepthOnGpu;
   }
   const bool communicates = !variant.exchanged_axes.empty() && (variant.periodic || ranks > 1);
   if (communicates && variant.edge == 512 && !variant.strong) {

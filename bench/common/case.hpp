@@ -127,8 +127,6 @@ struct Case {
   // Adds transport:<name> to the name, and skips the case where that transport does not work.
   std::optional<comm::TransportKind> transport = {};
   Suite suite = Suite::full;  // The smallest that holds it.
-  // Why the case does not exist, if it does not. No suite holds it, and its name is refused.
-  std::string refusal = {};
   // Cards are compared on it, so the harness times it even where it takes longer than planned.
   bool headline = false;
   bool metered = false;  // Whether the harness may ask for a long run, to read the GPU's energy.

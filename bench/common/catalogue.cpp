@@ -36,10 +36,7 @@ std::vector<NamedCase> select_cases(const Kernel& kernel, int ranks, Suite suite
     if (spec.transport) name += fmt::format("/transport:{}", name_of(*spec.transport));
     if (!known.insert(name).second) throw std::logic_error("two cases are named " + name);
     const bool named = std::ranges::count(names, name) > 0;
-    if (named && !spec.refusal.empty()) {
-      throw InputError(fmt::format("there is no case {}: {}", name, spec.refusal));
-    }
-    if (spec.suite > suite || !spec.refusal.empty() || (!names.empty() && !named)) continue;
+    if (spec.suite > suite || (!names.empty() && !named)) continue;
     selected.push_back(
         {spec, name, spec.baseline ? case_name(kernel, spec, ranks, *spec.baseline) : ""});
   }

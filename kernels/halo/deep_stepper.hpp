@@ -54,8 +54,10 @@ struct PackedBox {
 };
 
 std::unique_ptr<Diffusion> make_cpu_deep_diffusion(const Setup& setup);
+std::unique_ptr<Diffusion> make_cuda_deep_diffusion(const Setup& setup);
 
-// `Device` has the memory, one queue, and the kernels that know of ghost cells. See cpu_deep.cpp.
+// `Device` has the memory, one queue, and the kernels that know of ghost cells. See cpu_deep.cpp
+// and cuda_deep.cu.
 template <class Real, class Device>
 class DeepStepper : public Diffusion {
  public:

@@ -15,12 +15,13 @@ std::unique_ptr<Diffusion> make_diffusion(const Problem& problem, const Block& b
   if (settings.depth < 1 || settings.depth > kMostDepth) {
     throw Unavailable(fmt::format("the depth must be from 1 to {}", kMostDepth));
   }
-  if (settings.depth > 1) {
-    if (settings.backend != Backend::cpu) throw Unavailable(kNoDepthOnGpu);
-    return make_cpu_deep_diffusion(setup);
+  const bool deep = settings.depth > 1;
+  if (settings.backend == Backend::cpu) {
+    return deep ? make_cpu_deep_diffusion(setup) : make_cpu_diffusion(setup);
   }
-  if (settings.backend == Backend::cpu) return make_cpu_diffusion(setup);
-  if constexpr (kWithCuda) return make_cuda_diffusion(setup);
+  if constexpr (kWithCuda) {
+    return deep ? make_cuda_deep_diffusion(setup) : make_cuda_diffusion(setup);
+  }
   throw Unavailable(kNoCudaBuild);
 }
 

@@ -12,7 +12,6 @@
 namespace flopwise::halo {
 
 inline constexpr int kMostDepth = 8;
-inline constexpr const char* kNoDepthOnGpu = "only the CPU backend fuses steps (depth:N)";
 
 struct Settings {
   Backend backend = Backend::cpu;
@@ -43,7 +42,7 @@ class Diffusion {
 };
 
 // Collective. The transport must be of the same backend, and outlive the result. Throws
-// Unavailable for a depth that the backend lacks.
+// Unavailable for a depth above kMostDepth.
 std::unique_ptr<Diffusion> make_diffusion(const Problem& problem, const Block& block,
                                           const SeparableField& inverse_capacity,
                                           const Settings& settings, comm::Transport& transport);

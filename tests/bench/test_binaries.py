@@ -73,7 +73,6 @@ def test_every_baseline_is_a_case(launch, bin_dir, kernel, ranks):
         (["--transport", "pigeon"], "unknown transport 'pigeon'"),
         (["--suite", "huge"], "smoke|quick|full"),
         (["--case", "halo/7/fp32/cpu/ranks:1"], "there is no case"),
-        (["--case", "halo/512/fp32/gpu/ranks:1/depth:4"], "only the CPU backend fuses steps"),
         (["--threads", "0"], "--threads"),
         (["--ranks", "2"], "2 ranks were asked for, but MPI counts 1"),
         (["--benchmark_filter=nothing"], "no case matches"),
@@ -86,8 +85,9 @@ def test_bad_usage_names_its_cause(launch, halo, flags, cause):
     assert cause in done.stderr
 
 
-def test_a_deep_halo_is_timed_in_whole_passes_and_counts_what_it_moves(launch, halo):
-    case = "halo/128/fp32/cpu/ranks:1/depth:4"
+@pytest.mark.parametrize("backend", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_a_deep_halo_is_timed_in_whole_passes_and_counts_what_it_moves(launch, halo, backend):
+    case = f"halo/128/fp32/{backend}/ranks:1/depth:4"
     done = launch(halo, "--case", case, "--benchmark_format=json", *BRIEF)
     row = json.loads(done.stdout)["benchmarks"][0]
     assert row["iterations"] % 4 == 0

@@ -132,14 +132,39 @@ void expect_bits_of_plain_steps(Example example, int depth, comm::Transport& tra
       << example.steps << " steps";
 }
 
-TEST(HaloRanks, DepthMatchesPlainStepsBitForBit) {
-  const auto transport = comm::open_transport(ranks(), Backend::cpu);
-  for (unsigned seed = 200; seed < 256; ++seed) {
-    Example example = random_example(seed, Backend::cpu, ranks().size());
+void expect_every_depth_to_match(Backend backend, comm::Transport& transport, unsigned examples) {
+  for (unsigned seed = 200; seed < 200 + examples; ++seed) {
+    Example example = random_example(seed, backend, ranks().size());
     if (seed % 5 == 0) example.decomposition.exchanges[seed % 3] = false;
     const int depth = 2 + static_cast<int>(seed % (kMostDepth - 1));
     example.steps = depth + static_cast<int>(seed % 11);
-    expect_bits_of_plain_steps(example, depth, *transport);
+    expect_bits_of_plain_steps(example, depth, transport);
+  }
+}
+
+TEST(HaloRanks, DepthMatchesPlainStepsBitForBit) {
+  expect_every_depth_to_match(Backend::cpu, *comm::open_transport(ranks(), Backend::cpu), 56);
+}
+
+TEST(HaloRanks, GpuDepthMatchesPlainStepsBitForBitOverEveryTransport) {
+  FLOPWISE_NEED_GPU();
+  test::for_each_gpu_transport([](comm::Transport& transport) {
+    expect_every_depth_to_match(Backend::gpu, transport, ranks().size() == 1 ? 56 : 14);
+  });
+}
+
+TEST(Halo, GpuDepthMatchesPlainStepsAcrossTilesAndSlabs) {
+  FLOPWISE_NEED_GPU();
+  const auto transport = comm::open_transport({}, Backend::gpu);
+  for (const Extent& cells : {Extent{171, 131, 67}, Extent{112, 80, 3}, Extent{20, 9, 700}}) {
+    for (int depth = 2; depth <= kMostDepth; ++depth) {
+      Example example = random_example(depth, Backend::gpu, 1, cells);
+      example.steps = 2 * depth + 1;
+      for (const Precision precision : kPrecisions) {
+        example.settings.precision = precision;
+        expect_bits_of_plain_steps(example, depth, *transport);
+      }
+    }
   }
 }
 
@@ -161,20 +186,27 @@ TEST(Halo, DepthMatchesPlainStepsAcrossTilesAndThreads) {
   omp_set_num_threads(usual_threads);
 }
 
-TEST(Halo, DepthForgetsAFieldOfNan) {
+void expect_depth_to_forget_a_field_of_nan(Backend backend) {
   const Problem problem{.cells = {21, 5, 4}};
-  const auto transport = comm::open_transport({}, Backend::cpu);
+  const auto transport = comm::open_transport({}, backend);
   const Block block = block_of(problem, {}, 0);
   const DecayingMode mode(problem, {}, block);
   const auto diffusion = make_diffusion(
       problem, block, SeparableField::uniform(block.cells, problem.most_inverse_capacity),
-      {.depth = 4}, *transport);
+      {.backend = backend, .depth = 4}, *transport);
   diffusion->set_temperature(SeparableField::uniform(block.cells, std::nan("")));
   diffusion->advance(8);
   EXPECT_FALSE(mode.check(*diffusion, 8, Precision::fp64).passed());
   diffusion->set_temperature(mode.after(0));
   diffusion->advance(8);
   EXPECT_TRUE(mode.check(*diffusion, 8, Precision::fp64).passed());
+}
+
+TEST(Halo, DepthForgetsAFieldOfNan) { expect_depth_to_forget_a_field_of_nan(Backend::cpu); }
+
+TEST(Halo, GpuDepthForgetsAFieldOfNan) {
+  FLOPWISE_NEED_GPU();
+  expect_depth_to_forget_a_field_of_nan(Backend::gpu);
 }
 
 // The cell of the whole box that each value of a message stands for.
@@ -227,7 +259,6 @@ TEST(Halo, RefusesDepthsThatItLacks) {
   };
   EXPECT_THROW(make({.depth = 0}), Unavailable);
   EXPECT_THROW(make({.depth = kMostDepth + 1}), Unavailable);
-  EXPECT_THROW(make({.backend = Backend::gpu, .depth = 2}), Unavailable);
 }
 
 // A run of the decaying mode, with members in which to plant a fault.
@@ -279,12 +310,21 @@ TEST(Halo, GpuCheckCatchesPlantedFaults) {
   expect_check_to_tell_right_from_wrong(Backend::gpu);
 }
 
-TEST(HaloRanks, CheckCatchesPlantedFaultsAtDepth) {
-  ModeRun run{.settings = {.precision = Precision::fp32, .depth = 4}};
+void expect_check_to_catch_faults_at_depth(Backend backend) {
+  ModeRun run{.settings = {.backend = backend, .precision = Precision::fp32, .depth = 4}};
   EXPECT_TRUE(run.passes(8, 8));
   EXPECT_FALSE(run.passes(7, 8)) << "a lost step";
   run.block.decomposition.exchanges[2] = false;
   EXPECT_FALSE(run.passes(4, 4)) << "no exchange";
+}
+
+TEST(HaloRanks, CheckCatchesPlantedFaultsAtDepth) {
+  expect_check_to_catch_faults_at_depth(Backend::cpu);
+}
+
+TEST(Halo, GpuCheckCatchesPlantedFaultsAtDepth) {
+  FLOPWISE_NEED_GPU();
+  expect_check_to_catch_faults_at_depth(Backend::gpu);
 }
 
 TEST(HaloRanks, BaselineWithoutExchangeIsCheckedToo) {
