@@ -35,7 +35,7 @@ std::unique_ptr<Transport> open_proven([[maybe_unused]] const Communicator& rank
       std::unique_ptr<Transport> transport;
       if (!ranks.all(!failed_before(kind))) throw Unavailable("a trial transfer crashed or hung");
       if (kind == TransportKind::staged) {
-        transport = open_staged(ranks);
+        transport = open_staged(ranks, ranks.node());
       } else if (kind == TransportKind::ipc) {
         transport = open_ipc(ranks);
       } else if (kind == TransportKind::mpi) {

@@ -11,7 +11,8 @@ std::unique_ptr<Transport> open_host(const Communicator& ranks);
 
 // With kWithCuda only.
 std::unique_ptr<Transport> open_local_gpu(const Communicator& ranks);
-std::unique_ptr<Transport> open_staged(const Communicator& ranks);
+// `node` holds the ranks that can share memory with this one.
+std::unique_ptr<Transport> open_staged(const Communicator& ranks, const Communicator& node);
 std::unique_ptr<Transport> open_cuda_aware_mpi(const Communicator& ranks);
 std::unique_ptr<Transport> open_ipc(const Communicator& ranks);
 

@@ -1,11 +1,16 @@
 #include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <csignal>
 #include <random>
+#include <thread>
 
 #include "comm/cuda_awareness.hpp"
 #include "comm/payload.hpp"
+#include "comm/transports/channel.hpp"
+#include "comm/transports/kinds.hpp"
 #include "comm/trial_guard.hpp"
 #include "support/transports.hpp"
 
@@ -115,6 +120,78 @@ TEST(TransportRanks, GpuDeliversEveryByte) {
     test::for_each_gpu_transport([](Transport& transport) {
       expect_every_byte(Backend::gpu, transport, gpu::make_stream().get());
     });
+  }
+}
+
+// Ranks 0 and 1 stand for one node, and ranks 2 and 3 for another.
+Communicator node_of_two() { return ranks().split(ranks().rank() / 2); }
+
+TEST(TransportRanks, GpuStagesEveryByteBetweenNodes) {
+  FLOPWISE_NEED_GPU();
+  if constexpr (kWithCuda) {
+    for (const Communicator& node : {Communicator{}, node_of_two()}) {
+      expect_every_byte(Backend::gpu, *open_staged(ranks(), node), gpu::make_stream().get());
+    }
+  }
+}
+
+TEST(ChannelRanks, TakeTheMessagesWithinANodeAndLeaveTheRest) {
+  const int me = ranks().rank();
+  Pattern pattern;
+  for (int peer = 0; peer < ranks().size(); ++peer) pattern.sends.push_back({peer, 0, 100});
+  pattern.receives = pattern.sends;
+  const Communicator node = node_of_two();
+  const Channels channels(BoxLayout(pattern, me), ranks(), node);
+  for (const std::vector<Channel>& ends : {channels.outgoing, channels.incoming}) {
+    ASSERT_EQ(std::ssize(ends), node.size() - 1);
+    for (const Channel& channel : ends) EXPECT_EQ(channel.parcel().peer, me ^ 1);
+  }
+  EXPECT_EQ(std::ssize(channels.rest.outgoing), ranks().size() - node.size());
+  EXPECT_EQ(std::ssize(channels.rest.incoming), ranks().size() - node.size());
+}
+
+TEST(ChannelRanks, AreLeftToMpiByAllIfOneGetsNoMemory) {
+  if (ranks().size() == 1) GTEST_SKIP() << "needs two ranks";
+  const std::size_t too_long = std::size_t{1} << 60;
+  Pattern pattern;
+  if (ranks().rank() == 0) pattern = {{{1, 0, too_long}}, {{1, 0, 8}}};
+  if (ranks().rank() == 1) pattern = {{{0, 0, 8}}, {{0, 0, too_long}}};
+  const Channels channels(BoxLayout(pattern, ranks().rank()), ranks(), ranks());
+  EXPECT_TRUE(channels.outgoing.empty() && channels.incoming.empty());
+  EXPECT_EQ(channels.rest.outgoing.size(), pattern.sends.size());
+  EXPECT_EQ(channels.rest.incoming.size(), pattern.receives.size());
+}
+
+TEST(ChannelRanks, ASenderNeverOverwritesWhatASlowReceiverStillReads) {
+  if (ranks().size() == 1) GTEST_SKIP() << "needs two ranks";
+  constexpr std::size_t kBytes = 5000;
+  constexpr std::size_t kFirstPiece = 3000;
+  Pattern pattern;
+  if (ranks().rank() == 0) pattern.sends.push_back({1, 7, kBytes});
+  if (ranks().rank() == 1) pattern.receives.push_back({0, 7, kBytes});
+  Channels channels(BoxLayout(pattern, ranks().rank()), ranks(), ranks());
+  ASSERT_EQ(channels.outgoing.size() + channels.incoming.size(), ranks().rank() < 2 ? 1U : 0U);
+  for (int round = 1; round <= 20; ++round) {
+    const auto mark = static_cast<std::byte>(round);
+    for (Channel& channel : channels.outgoing) {
+      channel.begin_sending();
+      std::fill_n(channel.message(), kFirstPiece, mark);
+      channel.publish(kFirstPiece);
+      // In the later rounds the receiver is the faster one.
+      if (round > 10) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+      std::fill_n(channel.message() + kFirstPiece, kBytes - kFirstPiece, mark);
+      channel.publish(kBytes - kFirstPiece);
+    }
+    for (Channel& channel : channels.incoming) {
+      channel.begin_receiving();
+      std::vector<std::byte> got;
+      while (got.size() < kBytes) {
+        const std::span<const std::byte> part = channel.poll();
+        std::this_thread::sleep_for(std::chrono::microseconds(round > 10 ? 10 : 1000));
+        got.insert(got.end(), part.begin(), part.end());
+      }
+      EXPECT_EQ(got, std::vector(kBytes, mark)) << "round " << round;
+    }
   }
 }
 
