@@ -50,7 +50,7 @@ class AvalancheTrial final : public bench::Trial {
         ranks_(ranks),
         electrons_(electrons),
         tracker_(std::move(tracker)),
-        speeds_(measure_speeds(*tracker_, electrons / ranks_.size() / 4, ranks_)),
+        speeds_(measure_speeds(*tracker_, electrons / ranks_.size(), ranks_)),
         share_(electrons, ranks_.rank(), speeds_),
         reference_(workload.reference(reference_events(electrons), ranks_)) {
     // A few events have no statistics of their own. They must equal the first of a larger sample.
