@@ -25,7 +25,7 @@ _LINE_BYTES = 64
 _GPU_FACE_COST, _CPU_FACE_COST = (12.0, 3.5, 3.5), (80.0, 3.5, 3.5)
 # Packing and unpacking a ghost cell costs as much as this many updates, and each row of a box as
 # much as this many cache lines of cells. From one rank's `boundary:periodic/depth:4` rows.
-_GHOST_CELL_COST, _GHOST_ROW_COST = 3.0, 10.0
+_GPU_GHOST_COST, _CPU_GHOST_COST = (1.0, 7.0), (3.0, 10.0)
 _CACHES_STREAMED, _ANALOGY_SPREAD = 4, 0.25
 
 
@@ -127,14 +127,17 @@ def _deep_load(query: ScalingQuery, depth: int) -> Load:
 
     fixed = min(query.launch_seconds / depth, query.one.seconds / 2)
     cell_seconds = (query.one.seconds - fixed) / updates([blocks.edge] * 3, split_along_x=False)
+    cell_cost, row_cost = _GPU_GHOST_COST if query.on_gpu else _CPU_GHOST_COST
     packed = sum(
-        y * z * (x * _GHOST_CELL_COST + line * _GHOST_ROW_COST)
+        y * z * (x * cell_cost + line * row_cost)
         for x, y, z in blocks.ghost_boxes(blocks.middle_rank, depth).values()
     )
     x, y, z = (n + 2 * depth for n in blocks.largest)
     array = line * math.ceil(x / line) * y * z
+    # A GPU's tiles compute their margins with or without a neighbour.
+    split_along_x = blocks.grid[0] > 1 and not query.on_gpu
     return Load(
-        compute_seconds=updates(blocks.largest, split_along_x=blocks.grid[0] > 1) * cell_seconds,
+        compute_seconds=updates(blocks.largest, split_along_x=split_along_x) * cell_seconds,
         fixed_seconds=fixed,
         packing_seconds=packed * cell_seconds / depth,
         launching_seconds=2 * query.launch_seconds / depth,
