@@ -166,5 +166,5 @@ int main(int argc, char** argv) {
   flopwise::bench::Sweep sweep;
   const auto cases = [&](int ranks) { return flopwise::cases(sweep, ranks); };
   return flopwise::bench::run(
-      argc, argv, {.name = "halo", .revision = 2, .flags = {sweep.flag()}, .cases = cases});
+      argc, argv, {.name = "halo", .revision = 3, .flags = {sweep.flag()}, .cases = cases});
 }

@@ -171,5 +171,5 @@ std::vector<bench::Case> cases(int ranks) {
 
 int main(int argc, char** argv) {
   return flopwise::bench::run(argc, argv,
-                              {.name = "starpu", .revision = 3, .cases = flopwise::tasks::cases});
+                              {.name = "starpu", .revision = 4, .cases = flopwise::tasks::cases});
 }

@@ -1,8 +1,8 @@
 // The CPU backend. Memory bandwidth bounds it, so each array must cross the bus once a step, and a
 // core must keep as many misses in flight as the triad does. A thread takes a slab of planes and
 // walks it two planes at a time, in strips of rows narrow enough to stay in its share of the cache.
-// It prefetches the two arrays that come from memory. Results bypass the cache, as the triad's do,
-// unless the block is small enough to stay there.
+// It prefetches the rows that come from memory, and a little later those that come from L2. Results
+// bypass the cache, as the triad's do, unless the block is small enough to stay there.
 #include <omp.h>
 
 #include <algorithm>
@@ -22,10 +22,18 @@ namespace flopwise::halo {
 namespace {
 
 constexpr int kPlanes = 2;
-constexpr int kPrefetchBytes = 512;
+constexpr int kPrefetchBytes = 1024;
 
-// Calls `visit(y, z, planes)` for row y of the planes from z on. A row always goes to the same
-// thread, which therefore works on the memory that it first touched.
+// Row y of the planes from z on.
+struct RowGroup {
+  int y;
+  int z;
+  int planes;
+  std::ptrdiff_t gap;  // From a row's end to the start of its place in the next group.
+};
+
+// Calls `visit(group)` for each. A row always goes to the same thread, which therefore works on the
+// memory that it first touched.
 template <class Real, class Visit>
 void for_own_row_groups(const Shape& shape, Visit&& visit) {
   const std::int64_t groups = std::int64_t{shape.ny} * ceil_div(shape.nz, kPlanes);
@@ -35,7 +43,7 @@ void for_own_row_groups(const Shape& shape, Visit&& visit) {
   // but no more than pays: a virtual machine sees a cache that it shares with others.
   const CpuInfo& host = cpu::describe();
   const std::size_t strip_bytes =
-      std::clamp<std::size_t>(host.cache_bytes / host.cores / 12, 32 << 10, 256 << 10);
+      std::clamp<std::size_t>(host.cache_bytes / host.cores / 12, 32 << 10, 128 << 10);
   const std::int64_t strip = std::max<std::int64_t>(8, strip_bytes / (shape.pitch * sizeof(Real)));
   for (std::int64_t low = 0; low < shape.ny; low += strip) {
     const std::int64_t high = std::min<std::int64_t>(low + strip, shape.ny);
@@ -43,7 +51,9 @@ void for_own_row_groups(const Shape& shape, Visit&& visit) {
       const int z = static_cast<int>(layer) * kPlanes;
       const std::int64_t last = std::min(high, end - layer * shape.ny);
       for (std::int64_t y = std::max(low, first - layer * shape.ny); y < last; ++y) {
-        visit(static_cast<int>(y), z, std::min(kPlanes, shape.nz - z));
+        const std::ptrdiff_t gap =
+            y + 1 < high ? 0 : kPlanes * shape.plane - (high - low) * shape.pitch;
+        visit(RowGroup{static_cast<int>(y), z, std::min(kPlanes, shape.nz - z), gap});
       }
     }
   }
@@ -51,15 +61,15 @@ void for_own_row_groups(const Shape& shape, Visit&& visit) {
 
 template <class Real, class Visit>
 void for_own_rows(const Shape& shape, Visit&& visit) {
-  for_own_row_groups<Real>(shape, [&](int y, int z, int planes) {
-    for (int plane = 0; plane < planes; ++plane) visit(y, z + plane);
+  for_own_row_groups<Real>(shape, [&](const RowGroup& group) {
+    for (int plane = 0; plane < group.planes; ++plane) visit(group.y, group.z + plane);
   });
 }
 
 // Updates row y of `Planes` planes from z on, a cache line at a time. The planes share their loads
 // along z. At a row's ends the loads stray by one cell, into the next row or the buffer's margin.
 template <int Planes, bool Streaming, class Real>
-void update_rows(const StepInput<Real>& in, int y, int z, Real* next) {
+void update_rows(const StepInput<Real>& in, int y, int z, std::ptrdiff_t gap, Real* next) {
   using Vector = Lanes<Real>;
   constexpr std::ptrdiff_t kPerLine = kLineBytes / sizeof(Real);
   constexpr std::ptrdiff_t kAhead = kPrefetchBytes / sizeof(Real);
@@ -84,10 +94,15 @@ void update_rows(const StepInput<Real>& in, int y, int z, Real* next) {
   }
 
   const auto update_line = [&](std::ptrdiff_t first_x, auto at_end) __attribute__((always_inline)) {
-    for (int k = 0; k < Planes && Streaming; ++k) {
-      // The lowest plane is in the cache already. Those above it are first read through `back`.
-      __builtin_prefetch((k + 1 < Planes ? back[k + 1] : column[k + 2]) + first_x + kAhead);
-      __builtin_prefetch(inverse_capacity[k] + first_x + kAhead);
+    if constexpr (Streaming) {
+      const std::ptrdiff_t ahead = first_x + kAhead + (first_x + kAhead < nx ? 0 : gap);
+      // The two lowest planes are in L2 already. Those above them are first read through `back`.
+      __builtin_prefetch(back[0] + first_x + kAhead / 2);
+      __builtin_prefetch(column[0] + first_x + kAhead / 2);
+      for (int k = 0; k < Planes; ++k) {
+        __builtin_prefetch((k + 1 < Planes ? back[k + 1] : column[k + 2]) + ahead);
+        __builtin_prefetch(inverse_capacity[k] + ahead);
+      }
     }
     for (int k = 0; k < Planes; ++k) {
       Vector values[kPerLine / kLanes<Real>];
@@ -121,9 +136,10 @@ template <bool Streaming, class Real>
 void update_block(const StepInput<Real>& in, Real* next) {
 #pragma omp parallel
   {
-    for_own_row_groups<Real>(in.shape, [&](int y, int z, int planes) {
-      if (planes == kPlanes) return update_rows<kPlanes, Streaming>(in, y, z, next);
-      for (int k = 0; k < planes; ++k) update_rows<1, Streaming>(in, y, z + k, next);
+    for_own_row_groups<Real>(in.shape, [&](const RowGroup& group) {
+      const auto [y, z, planes, gap] = group;
+      if (planes == kPlanes) return update_rows<kPlanes, Streaming>(in, y, z, gap, next);
+      for (int k = 0; k < planes; ++k) update_rows<1, Streaming>(in, y, z + k, gap, next);
     });
     stream_fence();
   }
