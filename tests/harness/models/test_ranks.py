@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flopwise.hardware.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
-from flopwise.models.kernels import model_of
+from flopwise.models.kernels import model_of, stage_work
 from flopwise.models.load import ScalingQuery, TooManyRanksError
 from flopwise.models.messages import Message, MessageTimes
 from flopwise.models.ranks import predict
@@ -85,6 +85,11 @@ def test_a_deep_halo_pays_the_latency_once_for_all_its_steps(by_depth):
     for depth, one in by_depth.items():
         near, far = (predict(one, 2, Link(wait, 1e10, measured=True)) for wait in (0, 8e-3))
         assert far.seconds - near.seconds == pytest.approx(8e-3 / depth)
+
+
+def test_a_gpu_s_deep_halo_is_not_projected_by_the_plain_kernel_s_counts(h100):
+    assert stage_work(h100[HALO])
+    assert not stage_work(replace(h100[HALO], options={"depth": "4"}))
 
 
 def test_a_deep_halo_computes_its_ghost_layers_and_reaches_past_thin_blocks(by_depth):

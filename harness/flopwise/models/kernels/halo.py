@@ -155,6 +155,8 @@ class Halo(KernelModel):
     spans_cards = True
 
     def stages(self, row: Measurement) -> dict[str, Work]:
+        if depth_of(row) > 1 and row.backend == "gpu":
+            return {}  # Its tiles compute their margins too, which are not counted.
         arrays = 3 * row.items * row.real_bytes
         moved = arrays if depth_of(row) == 1 else row[BYTES_PER_SECOND] * row.seconds
         return {WHOLE: moving(counted_loop(row, "cell", row.items), moved, arrays, 1)}
