@@ -29,7 +29,7 @@ struct RowGroup {
   int y;
   int z;
   int planes;
-  std::ptrdiff_t gap;  // From a row's end to the start of its place in the next group.
+  std::ptrdiff_t gap;  // What the sweep skips after a row's end: 0, except at the end of a strip.
 };
 
 // Calls `visit(group)` for each. A row always goes to the same thread, which therefore works on the

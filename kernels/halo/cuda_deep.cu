@@ -1,6 +1,5 @@
 // The GPU backend of deep halos: memory and launches. The kernels are in deep_kernels.cuh.
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "halo/deep_kernels.cuh"
@@ -27,10 +26,14 @@ struct Launch {
     const int wave = blocks_per_sm * multiprocessor_count();
     const int across = ceil_div(shape.nx, Own::kWidth);
     const int along = ceil_div(shape.ny, Own::kHeight);
-    const int planes = std::ranges::min(std::views::iota(1, shape.nz + 1), {}, [&](int each) {
-      const std::int64_t blocks = std::int64_t{across} * along * ceil_div(shape.nz, each);
-      return ceil_div<std::int64_t>(blocks, wave) * (each + 2 * Steps);
-    });
+    const auto cost = [&](int planes) {
+      const std::int64_t blocks = std::int64_t{across} * along * ceil_div(shape.nz, planes);
+      return ceil_div<std::int64_t>(blocks, wave) * (planes + 2 * Steps);
+    };
+    int planes = 1;
+    for (int each = 2; each <= shape.nz; ++each) {
+      if (cost(each) < cost(planes)) planes = each;
+    }
     return {kernel, dim3(across, along, ceil_div(shape.nz, planes)), Own::kThreads, planes};
   }
 };

@@ -1,5 +1,5 @@
-// Several steps in one pass on the GPU. Memory is crossed once for all of them, so the size of the
-// register file bounds it: the smaller a tile, the more of its work is margin.
+// Several steps in one pass on the GPU. Memory bounds it up to three steps. Beyond that the margins
+// do: more levels leave registers for a smaller tile, of which more is margin.
 //
 // A block takes a tile of the xy plane, and sweeps it along z. Level n is the temperature after n
 // steps, and runs one plane behind level n - 1. A thread holds 16 bytes of a few rows, and keeps
@@ -62,7 +62,7 @@ struct Level {
   }
 };
 
-// With load_chunk, a thread would wait for its doubles at once, to assemble them.
+// load_chunk reads a float4. Turning that into doubles makes the thread wait for the load.
 template <class Real>
 __device__ Chunk<Real> load_early(const Real* from) {
   return *reinterpret_cast<const Chunk<Real>*>(from);
@@ -131,6 +131,7 @@ __global__ void __launch_bounds__(Tile<Real, Steps>::kThreads, 1)
       const Chunk<Real> back = edges[half][0][behind];
       level.step(pass.stencil, front, back, values);
     }
+    // A row's last chunk may reach into the ghost cells. They stay 0, or an exchange fills them.
 #pragma unroll
     for (int row = 0; row < kRows; ++row) {
       if (stores[row] && z >= first_z + Steps) {
