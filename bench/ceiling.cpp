@@ -109,7 +109,7 @@ void add_rank_links(std::vector<Case>& list, ceilings::RankPair pair, Backend ba
     Case& spec = list.emplace_back(link_case("pair", backend, bytes, "packed, sent and sent back"));
     spec.options.insert(spec.options.begin(), fmt::format("pair:{}-{}", pair.first, pair.second));
     spec.transport = transport;
-    if (transport == comm::TransportKind::staged) spec.definition += "; a node shares the memory";
+    if (transport == comm::TransportKind::staged) spec.definition += "; in shared memory if it can";
     spec.make = [=](Context& context) {
       // A node is known by its lowest rank.
       const comm::Communicator& ranks = context.ranks;

@@ -179,6 +179,9 @@ void Measurement::add_details() {
   if (std::exchange(detailed_, true)) return;
   if (const comm::Transport* transport = context_->opened_transport()) {
     outcome_.fields.emplace_back("transport", std::string(transport->name()));
+    if (const std::string detour = transport->detour(); !detour.empty()) {
+      outcome_.fields.emplace_back("transport_detour", detour);
+    }
   }
   for (auto& field : trial_->details()) outcome_.fields.push_back(std::move(field));
 }

@@ -59,6 +59,7 @@ bench::Fields try_ring(comm::Transport& transport) {
       comm::wrong_bytes(Backend::gpu, exchange->inbox(0), kBytes,
                         comm::payload_seed(previous, ranks.rank(), round), stream);
   return {{"used", std::string(transport.name())},
+          {"detour", transport.detour()},
           {"bytes", std::int64_t{kBytes}},
           {"seconds", ranks.max(seconds)},
           {"verified", ranks.all(wrong == 0)}};

@@ -59,6 +59,13 @@ void Communicator::idle_barrier() const {
   }
 }
 
+void Communicator::let_others_proceed() const {
+  if (size_ == 1) return;
+  int found = 0;
+  MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, handle_->comm, &found, MPI_STATUS_IGNORE);
+  std::this_thread::yield();
+}
+
 void Communicator::barrier() const {
   if (size_ > 1) MPI_Barrier(handle_->comm);
 }

@@ -36,6 +36,10 @@ class Communicator {
   // For long waits: it sleeps, where MPI would spin and take cores from other programs.
   void idle_barrier() const;
 
+  // Not collective. For each turn of a loop that waits outside MPI: the peer may first need this
+  // core, or a message that MPI still holds.
+  void let_others_proceed() const;
+
   // Element by element, in place, on every rank.
   void sum(std::span<double> values) const;
   void sum(std::span<std::int64_t> values) const;

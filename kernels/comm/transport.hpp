@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -27,7 +28,8 @@ struct Pattern {
 //
 //   open(stream);    work queued before this has finished reading the last round's inboxes
 //   ...              fill the outboxes, by work on `stream`
-//   start(stream);   the outboxes leave once that work is done
+//   start(stream);   the outboxes leave once that work is done. A sender that is two rounds ahead
+//                    of its receiver may wait here.
 //   ...              queue unrelated work here, on another stream, to overlap it
 //   finish(stream);  later work on `stream` sees the inboxes. May block the host.
 //
@@ -84,6 +86,9 @@ class Transport {
 
   // What result rows record: a kind's name, "host" for CPU ranks, or "local" for a single rank.
   virtual std::string_view name() const = 0;
+
+  // Why some exchange so far took a slower path than the name promises. Empty if none did.
+  virtual std::string detour() const { return {}; }
 
   // Collective over all the ranks, even those with an empty pattern. The transport must outlive it.
   virtual std::unique_ptr<Exchange> make_exchange(const Pattern& pattern) = 0;

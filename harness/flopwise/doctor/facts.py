@@ -105,6 +105,7 @@ class Transport:
     name: str
     refusal: str = ""
     used: str = ""
+    detour: str = ""
     bytes: int = 0
     seconds: float = 0.0
     verified: bool = True

@@ -202,6 +202,10 @@ def _transports(facts: Facts) -> Iterator[Finding]:
         evidence.append(f"nccl: {failure.cause}")
     else:
         yield from unexpected_end(facts, "transports", "Choose another one with --transport.")
+    if detour := next((each.detour for each in facts.transports if each.detour), ""):
+        message = f"Staging GPU data through the host is slower than it could be: {detour}."
+        fix = "Run a node's ranks in one container, and check kernel.shmmax and `ulimit -l`."
+        yield Finding("staging-slow", Severity.WARNING, message, evidence, fix)
     chosen = next((each.used for each in facts.transports if each.name == "auto"), "")
     if wrong := [each.name for each in facts.transports if not each.verified]:
         message = f"Transport {wrong[0]} delivers wrong bytes."

@@ -8,7 +8,6 @@
 #include <atomic>
 #include <random>
 #include <stdexcept>
-#include <thread>
 #include <utility>
 
 #include "core/portable.hpp"
@@ -52,9 +51,9 @@ std::span<std::byte> Channel::memory() const {
 
 std::byte* Channel::message() const { return memory().data() + round_ % 2 * slot_bytes(parcel_); }
 
-void Channel::begin_sending() {
+void Channel::begin_sending(const Communicator& ranks) {
   ++round_;
-  while (header_->released_rounds < round_ - 1) std::this_thread::yield();
+  while (header_->released_rounds < round_ - 1) ranks.let_others_proceed();
 }
 
 void Channel::publish(std::size_t bytes) { header_->published_bytes += bytes; }
@@ -77,7 +76,6 @@ Channels::Channels(const BoxLayout& layout, const Communicator& ranks, const Com
   const auto is_near = [&](const Parcel& parcel) {
     return std::ranges::count(members, parcel.peer) > 0;
   };
-  bool shared = true;
   std::random_device random;
   std::vector<Offer> mine;
   for (const Parcel& parcel : layout.outgoing) {
@@ -104,7 +102,8 @@ Channels::Channels(const BoxLayout& layout, const Communicator& ranks, const Com
     shared = shared && header && header->token == offer->token;
     incoming.emplace_back(parcel, header);
   }
-  if (node.all(shared)) {
+  shared = node.all(shared);
+  if (shared) {
     std::erase_if(rest.outgoing, is_near);
     std::erase_if(rest.incoming, is_near);
   } else {

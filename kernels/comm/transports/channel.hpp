@@ -27,7 +27,7 @@ class Channel {
   std::byte* message() const;
 
   // Waits until the receiver has done with the memory that this round takes.
-  void begin_sending();
+  void begin_sending(const Communicator& ranks);
   // The next `bytes` of the message are written.
   void publish(std::size_t bytes);
 
@@ -50,7 +50,8 @@ struct Channels {
 
   std::vector<Channel> outgoing;
   std::vector<Channel> incoming;
-  BoxLayout rest;  // With the messages that have no channel.
+  BoxLayout rest;      // With the messages that have no channel.
+  bool shared = true;  // Whether the node got its channels.
 };
 
 }  // namespace flopwise::comm

@@ -2,7 +2,7 @@
 // in pieces: one comes down from the sender's GPU while the one before goes up to the receiver's.
 // Within a node both copies use the same memory. Between nodes, MPI carries each piece.
 #include <algorithm>
-#include <thread>
+#include <string>
 
 #include "comm/transports/channel.hpp"
 #include "comm/transports/kinds.hpp"
@@ -16,8 +16,7 @@ namespace {
 // Long enough to hide the few microseconds that each copy costs.
 constexpr std::size_t kPieceBytes = 512 << 10;
 
-// The first piece's way down and the last one's way up overlap nothing. Each piece has its cost
-// too.
+// About four pieces, of 0.5 to 2 MiB. More would cost more calls, and fewer would overlap less.
 std::size_t piece_bytes_of(const Channel& channel) {
   const std::size_t quarter = round_up(channel.parcel().bytes / 4, kPieceBytes);
   return std::clamp(quarter, kPieceBytes, 4 * kPieceBytes);
@@ -33,6 +32,7 @@ class StagedExchange : public BoxedExchange<DeviceBuffer<std::byte>> {
  public:
   StagedExchange(const Pattern& pattern, const Communicator& ranks, const Communicator& node)
       : BoxedExchange(pattern, ranks),
+        ranks_(ranks),
         channels_(layout(), ranks, node),
         bag_(channels_.rest, ranks, kPieceBytes),
         staging_(bag_.outgoing().empty() && bag_.incoming().empty() ? 0 : layout().bytes) {
@@ -51,7 +51,17 @@ class StagedExchange : public BoxedExchange<DeviceBuffer<std::byte>> {
     for (const Parcel& parcel : layout().incoming) incoming_bytes_ += parcel.bytes;
   }
 
-  ~StagedExchange() override { cudaStreamSynchronize(uploads_); }
+  // No copy may outlive the memory.
+  ~StagedExchange() override {
+    if (!downloads_.empty()) cudaEventSynchronize(downloads_.back().done);
+    cudaStreamSynchronize(uploads_);
+  }
+
+  std::string detour() const {
+    if (!channels_.shared)
+      return "a node's ranks cannot share System V memory, so MPI carries their messages";
+    return all_pinned_ ? "" : "the driver does not pin the memory that a node's ranks share";
+  }
 
   void start(StreamHandle stream) override {
     // Last round's uploads read the memory that is about to be written.
@@ -59,7 +69,7 @@ class StagedExchange : public BoxedExchange<DeviceBuffer<std::byte>> {
     uploads_.wait_for(stream);
     bag_.post_receives(staging_.data());
     for (Channel& channel : channels_.incoming) channel.begin_receiving();
-    for (Channel& channel : channels_.outgoing) channel.begin_sending();
+    for (Channel& channel : channels_.outgoing) channel.begin_sending(ranks_);
     for (const Download& piece : downloads_) {
       std::byte* const to =
           piece.channel == nullptr
@@ -77,15 +87,16 @@ class StagedExchange : public BoxedExchange<DeviceBuffer<std::byte>> {
     while (sent < downloads_.size() || received_bytes < incoming_bytes_) {
       for (; sent < downloads_.size() && is_over(downloads_[sent].done); ++sent) {
         const Download& piece = downloads_[sent];
-        piece.channel == nullptr ? bag_.post_send(sent, staging_.data())
-                                 : piece.channel->publish(piece.bytes);
+        if (piece.channel == nullptr) {
+          bag_.post_send(sent, staging_.data());
+        } else {
+          piece.channel->publish(piece.bytes);
+        }
       }
       const std::size_t bytes = upload_arrivals();
       received_bytes += bytes;
-      // The peer may be waiting for this core.
-      if (bytes == 0 && sent == downloads_.size() && received_bytes < incoming_bytes_) {
-        std::this_thread::yield();
-      }
+      const bool only_waits = sent == downloads_.size() && received_bytes < incoming_bytes_;
+      if (bytes == 0 && only_waits) ranks_.let_others_proceed();
     }
     bag_.wait();
     uploaded_.record(uploads_);
@@ -105,8 +116,10 @@ class StagedExchange : public BoxedExchange<DeviceBuffer<std::byte>> {
     const std::span<std::byte> memory = channel.memory();
     if (cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterDefault) == cudaSuccess) {
       pinned_.emplace_back(memory.data());
+    } else {
+      cudaGetLastError();
+      all_pinned_ = false;
     }
-    cudaGetLastError();
   }
 
   // Returns how many bytes.
@@ -127,7 +140,9 @@ class StagedExchange : public BoxedExchange<DeviceBuffer<std::byte>> {
     return total;
   }
 
+  Communicator ranks_;
   Channels channels_;
+  bool all_pinned_ = true;
   std::vector<CudaOwner<std::byte*, cudaHostUnregister>> pinned_;
   Mailbag bag_;
   PinnedBuffer<std::byte> staging_;  // The bag's.
@@ -143,12 +158,16 @@ class StagedTransport : public Transport {
       : Transport(ranks), node_(std::move(node)) {}
 
   std::string_view name() const override { return name_of(TransportKind::staged); }
+  std::string detour() const override { return detour_; }
   std::unique_ptr<Exchange> make_exchange(const Pattern& pattern) override {
-    return std::make_unique<StagedExchange>(pattern, ranks(), node_);
+    auto exchange = std::make_unique<StagedExchange>(pattern, ranks(), node_);
+    if (detour_.empty()) detour_ = ranks().first_reason(exchange->detour());
+    return exchange;
   }
 
  private:
   Communicator node_;
+  std::string detour_;
 };
 
 }  // namespace

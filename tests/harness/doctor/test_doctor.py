@@ -306,6 +306,16 @@ def test_the_path_in_use_is_named_with_its_cost():
     assert "take turns" in findings(taking_turns)["transport"].message
 
 
+def test_staging_that_takes_a_slower_path_says_why():
+    facts = machine(2)
+    staged = Transport(name="staged", used="staged", bytes=4 << 20, seconds=7e-4)
+    facts.transports = [staged]
+    assert troubles(facts) == set()
+    facts.transports = [replace(staged, detour="no memory is shared")]
+    assert troubles(facts) == {"staging-slow"}
+    assert "no memory is shared" in findings(facts)["staging-slow"].message
+
+
 def test_probes_that_hang_or_crash_are_findings(fake):
     fake.add_probe(
         "[ $1 = ranks ] && kill -SEGV $$\n"

@@ -74,7 +74,7 @@ TEST(Payload, WrongBytesAreCounted) {
 
 // One-way and empty messages, messages to oneself, and some long enough to be cut into pieces.
 Pattern random_pattern(unsigned seed) {
-  constexpr std::size_t kSizes[] = {0, 4, 1000, 70'000, 1'300'004};
+  constexpr std::size_t kSizes[] = {0, 4, 1000, 70'000, 1'300'004, 5'000'004};
   std::mt19937 random(seed);
   Pattern pattern;
   for (int tag = 8; tag > 0; --tag) {
@@ -157,6 +157,7 @@ TEST(ChannelRanks, AreLeftToMpiByAllIfOneGetsNoMemory) {
   if (ranks().rank() == 0) pattern = {{{1, 0, too_long}}, {{1, 0, 8}}};
   if (ranks().rank() == 1) pattern = {{{0, 0, 8}}, {{0, 0, too_long}}};
   const Channels channels(BoxLayout(pattern, ranks().rank()), ranks(), ranks());
+  EXPECT_FALSE(channels.shared);
   EXPECT_TRUE(channels.outgoing.empty() && channels.incoming.empty());
   EXPECT_EQ(channels.rest.outgoing.size(), pattern.sends.size());
   EXPECT_EQ(channels.rest.incoming.size(), pattern.receives.size());
@@ -174,7 +175,7 @@ TEST(ChannelRanks, ASenderNeverOverwritesWhatASlowReceiverStillReads) {
   for (int round = 1; round <= 20; ++round) {
     const auto mark = static_cast<std::byte>(round);
     for (Channel& channel : channels.outgoing) {
-      channel.begin_sending();
+      channel.begin_sending(ranks());
       std::fill_n(channel.message(), kFirstPiece, mark);
       channel.publish(kFirstPiece);
       // In the later rounds the receiver is the faster one.
