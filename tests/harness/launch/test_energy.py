@@ -1,6 +1,5 @@
 """Power and energy, from the readings of a simulated card."""
 
-import json
 import random
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ import pytest
 
 from flopwise.launch.telemetry import EnergyWindow, Reading, Trace
 from flopwise.results.fields import ENERGY_FIELDS
-from flopwise.results.file import ResultFile, is_sample, read_result
+from flopwise.results.file import ResultFile, read_result
 from flopwise.results.tabulation import tabulate
 
 WINDOW = EnergyWindow(end=3.0, seconds=2.0, iterations=1000, is_sample=False)
@@ -78,12 +77,10 @@ def test_energy_is_left_out_without_a_whole_reading(cards, window):
 
 
 def test_energy_that_was_read_over_the_checks_is_kept_but_never_shown():
-    old = read_result(Path(__file__).parents[3] / "results/studies/h100-sxm-mps.json")
+    new = read_result(Path(__file__).parents[3] / "results/studies/h100-sxm-mps.json")
+    assert any("energy_joules" in row.values for row in tabulate(new).measurements)
+
+    rows = [{k: v for k, v in row.items() if k != "energy_window_seconds"} for row in new.rows]
+    old = ResultFile(new.path, new.context, rows)
     assert any("energy_joules" in row for row in old.rows)
     assert all(row.values.keys().isdisjoint(ENERGY_FIELDS) for row in tabulate(old).measurements)
-
-    rows = json.loads(json.dumps(old.rows))
-    for row in filter(is_sample, rows):
-        row["energy_window_seconds"] = 2
-    new = ResultFile(old.path, old.context, rows)
-    assert any("energy_joules" in row.values for row in tabulate(new).measurements)

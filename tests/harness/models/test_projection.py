@@ -73,12 +73,7 @@ def test_the_counts_agree_with_the_profiler_where_they_decide_a_projection(ratio
             assert ratios[case, "whole", "bytes"] == pytest.approx(1, abs=0.15), case
 
 
-OUTDATED = pytest.mark.xfail(reason="the counters are of revision 2: profile again", strict=True)
-
-
-@pytest.mark.parametrize(
-    "case", [pytest.param(c, marks=[OUTDATED] * ("/gem/" in c)) for c in check_counts.CASES]
-)
+@pytest.mark.parametrize("case", check_counts.CASES)
 def test_the_hottest_loop_has_the_instructions_that_the_profiler_saw(ratios, case):
     hottest = "direct" if case.startswith("pme") else "whole"
     assert ratios[case, hottest, "instructions"] == pytest.approx(1, abs=0.1)
@@ -208,7 +203,7 @@ def test_an_amd_card_s_stencil_has_the_published_ratio(estimator):
 
 
 @pytest.mark.parametrize(
-    ("name", "cases", "limit"), [("h200-sxm", 36, 0.10), ("studies/h100-sxm-8-sms", 24, 0.15)]
+    ("name", "cases", "limit"), [("h200-sxm", 36, 0.10), ("studies/h100-sxm-8-sms", 25, 0.15)]
 )
 def test_other_measured_cards_are_projected_from_the_h100_alone(h100_file, name, cases, limit):
     check, *_ = check_projection.checks([h100_file, h100_file.parent / f"{name}.json"])

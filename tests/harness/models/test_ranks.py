@@ -129,10 +129,14 @@ def test_a_row_rescaled_to_a_slower_card_keeps_its_floor_in_proportion(step, h10
     )
 
 
-@pytest.mark.parametrize("case", ["halo/512/fp32/gpu/ranks:1/scaling:strong", GEM])
-def test_memory_is_what_two_real_ranks_held(step, h100, case):
-    held = h100[case.replace("ranks:1", "ranks:2")].values["working_set_bytes"]
-    assert step(case, 2).memory_bytes == held
+def test_memory_is_what_two_real_ranks_held(step, h100):
+    case = "halo/512/fp32/gpu/ranks:{}/scaling:strong"
+    assert step(case.format(1), 2).memory_bytes == h100[case.format(2)].values["working_set_bytes"]
+
+
+def test_an_avalanche_s_rank_holds_what_one_rank_held_for_as_many_electrons(step, h100):
+    hundredth = h100[GEM.replace("1000000", "10000")]
+    assert step(GEM, 100).memory_bytes == hundredth.values["working_set_bytes"]
 
 
 def test_a_case_without_its_parameters_is_not_taken_for_another(h100):
