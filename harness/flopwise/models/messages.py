@@ -7,9 +7,9 @@ from flopwise.base.groups import collected
 from flopwise.hardware.links import Fabric
 
 # What the transports cost in software, one way, between two ranks on one H100 under MPS.
-_IPC_SECONDS, _CUDA_AWARE_MPI_SECONDS, _STAGED_SECONDS = 7.7e-6, 29e-6, 21e-6
-# Staged data crosses MPI's shared memory within a node, and the card's PCIe link in any case.
-_STAGED_BYTES_PER_SECOND, _HOST_LINK_BYTES_PER_SECOND = 6.5e9, 49e9
+_IPC_SECONDS, _CUDA_AWARE_MPI_SECONDS, _STAGED_SECONDS = 7.9e-6, 34e-6, 19e-6
+# Within a node, staged data goes down and up in overlapping pieces. The card's PCIe link bounds it.
+_STAGED_BYTES_PER_SECOND, _HOST_LINK_BYTES_PER_SECOND = 30e9, 54e9
 _FURTHER_MESSAGE_SECONDS = 0.5e-6
 
 

@@ -43,8 +43,8 @@ class _Assumptions:
 
 
 _LIKELY = _Assumptions(compute=1, fixed=1, overlap=1, nominal_share=0.8, latency=1, host=1)
-_BEST = _Assumptions(compute=0.95, fixed=0.6, overlap=1, nominal_share=0.95, latency=0.5, host=2.5)
-_WORST = _Assumptions(compute=1.15, fixed=1.5, overlap=0, nominal_share=0.5, latency=2, host=0.8)
+_BEST = _Assumptions(compute=0.95, fixed=0.6, overlap=1, nominal_share=0.95, latency=0.5, host=1.5)
+_WORST = _Assumptions(compute=1.15, fixed=1.5, overlap=0, nominal_share=0.5, latency=2, host=0.5)
 
 
 def predict(

@@ -25,7 +25,7 @@ _LINE_BYTES = 64
 _GPU_FACE_COST, _CPU_FACE_COST = (12.0, 3.5, 3.5), (80.0, 3.5, 3.5)
 # Packing and unpacking a ghost cell costs as much as this many updates, and each row of a box as
 # much as this many cache lines of cells. From one rank's `boundary:periodic/depth:4` rows.
-_GPU_GHOST_COST, _CPU_GHOST_COST = (1.0, 7.0), (3.0, 10.0)
+_GPU_GHOST_COST, _CPU_GHOST_COST = (1.0, 8.0), (3.0, 10.0)
 _CACHES_STREAMED, _ANALOGY_SPREAD = 4, 0.25
 
 
