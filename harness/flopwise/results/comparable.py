@@ -37,11 +37,12 @@ def _differ(one: object, other: object) -> bool:
 
 
 def _work(row: Measurement) -> tuple[object, ...]:
-    options = [option for option in row.options.items() if option[0] not in SPREADING_OPTIONS]
     ranks = row.ranks if row.scaling == "weak" else 1
-    # A ceiling is sized for its device.
-    backend = row.backend if row.kernel == CEILING_KERNEL else ""
-    return row.kernel, row.workload, ranks, backend, *options
+    if row.kernel == CEILING_KERNEL:
+        # A ceiling is sized for its device, and a link's transport is what it measures.
+        return row.kernel, row.workload, ranks, row.backend, *row.options.items()
+    options = [option for option in row.options.items() if option[0] not in SPREADING_OPTIONS]
+    return row.kernel, row.workload, ranks, *options
 
 
 def with_latest(rows: Rows) -> list[Measurement]:

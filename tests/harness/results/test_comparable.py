@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from flopwise.cli import app
 from flopwise.report.run_table import print_table
-from flopwise.results.comparable import comparable
+from flopwise.results.comparable import comparable, odd_ones
 from flopwise.results.file import read_result
 from flopwise.results.summaries import summarize
 
@@ -77,6 +77,13 @@ def test_only_the_same_work_needs_the_same_definition(row, other, fields, is_sam
     one = row("k/w/fp32/gpu/ranks:1", revision=1, definition_hash="a")
     assert comparable(one, row(other, revision=1, definition_hash="b", **fields)) != is_same_work
     assert not comparable(one, row(other, revision=2, definition_hash="a", **fields))
+
+
+def test_the_bundled_machines_are_all_like_for_like(h100_file):
+    files = h100_file.parent.glob("*.json")
+    rows = [row for file in files for row in summarize(read_result(file)).measurements]
+    assert any("transport:staged" in row.case for row in rows)
+    assert not odd_ones(rows)
 
 
 def test_other_sizes_of_another_revision_are_not_built_on(h100_file, tmp_path):
