@@ -6,7 +6,7 @@ from dataclasses import replace
 from flopwise.base.groups import grouped
 from flopwise.hardware.links import Fabric
 from flopwise.models.kernels.halo import DEPTH_OPTION, depth_of
-from flopwise.models.ranks import predict
+from flopwise.models.ranks import ProjectedStep, predict
 from flopwise.results.comparable import comparable
 from flopwise.results.measurement import Measurement, Rows
 
@@ -18,14 +18,24 @@ def _kind(row: Measurement) -> tuple[object, ...]:
     return place, row.kernel, row.precision, options
 
 
+def _by_depth(one: Measurement, rows: Rows) -> dict[str, dict[int, Measurement]]:
+    """The rows that differ from `one` only in size and depth: by workload, and then by depth."""
+    alike = [row for row in rows if _kind(row) == _kind(one) and comparable(row, one)]
+    by_size = grouped(alike, lambda row: row.workload)
+    return {workload: {depth_of(row): row for row in same} for workload, same in by_size.items()}
+
+
+def plain_of(one: Measurement, rows: Rows) -> Measurement:
+    """The same case with one step for each exchange. `one` itself, if that was not timed."""
+    return one if depth_of(one) == 1 else _by_depth(one, rows).get(one.workload, {}).get(1, one)
+
+
 class Depths:
     """The sizes at which the case of `one` was timed at other depths too."""
 
     def __init__(self, one: Measurement, rows: Rows) -> None:
         self._own, self._cache_bytes = depth_of(one), one.cache_bytes
-        alike = [row for row in rows if _kind(row) == _kind(one) and comparable(row, one)]
-        by_size = grouped(alike, lambda row: row.workload).values()
-        sizes = ({depth_of(row): row for row in same} for same in by_size)
+        sizes = _by_depth(one, rows).values()
         self._sizes = [size for size in sizes if len(size) > 1 and self._own in size]
 
     def __bool__(self) -> bool:
@@ -34,28 +44,28 @@ class Depths:
     def in_cache(self, block_bytes: float) -> bool:
         return block_bytes <= self._cache_bytes
 
-    def best(
+    def steps(
         self, one: Measurement, ranks: int, fabric: Fabric, block_bytes: float, *, weak: bool
-    ) -> tuple[int, float] | None:
-        """The fastest depth on `ranks` ranks, and its seconds for a step.
+    ) -> dict[int, ProjectedStep]:
+        """A step on `ranks` ranks, at each depth that was timed.
 
         A depth saves trips to memory, which a block in the cache does not make. So the gains are
-        those of the nearest size on the block's side of the cache. None if there is no such size.
+        those of the nearest size on the block's side of the cache. Empty if there is no such size.
         """
         cached = self.in_cache(block_bytes)
         usable = [size for size in self._sizes if size[self._own].fits_in_cache == cached]
         if not usable:
-            return None
+            return {}
 
         def distance(size: dict[int, Measurement]) -> float:
             return abs(math.log1p(size[self._own].memory_bytes) - math.log1p(block_bytes))
 
         timed = min(usable, key=distance)
 
-        def seconds(depth: int) -> float:
+        def step(depth: int) -> ProjectedStep:
             ratio = timed[depth].seconds / timed[self._own].seconds
             options = {**one.options, DEPTH_OPTION: str(depth)}
             row = replace(one, options=options, seconds=one.seconds * ratio)
-            return predict(row, ranks, fabric, weak=weak).seconds
+            return predict(row, ranks, fabric, weak=weak)
 
-        return min(((depth, seconds(depth)) for depth in sorted(timed)), key=lambda each: each[1])
+        return {depth: step(depth) for depth in sorted(timed)}

@@ -86,7 +86,9 @@ def present(
             from flopwise_plots.folder import FIGURES
 
             width = wanted.width_mm or _COLUMN_MM
-            page = str(write_scaling(curves, tables, remarks, folder, width))
+            # The times without a speed-up are of other sizes than the one asked for.
+            drawn = _that_scale(curves) if cluster.size and not swept else curves
+            page = str(write_scaling(drawn, tables, remarks, folder, width))
         say(f"Page: {page}\nEach panel, {width:g} mm wide, and the tables: {folder / FIGURES}")
     if wanted.as_json:
         check, parts = ModelCheck.of(curves), [part for curve in curves for part in curve.parts()]
@@ -102,6 +104,11 @@ def present(
                 "page": page,
             }
         )
+
+
+def _that_scale(curves: Sequence[Curve]) -> Sequence[Curve]:
+    """Times without a speed-up stay only where there is nothing else."""
+    return [curve for curve in curves if curve.scales or curve.projected or curve.file] or curves
 
 
 def _document(curve: Curve) -> dict[str, object]:
@@ -151,7 +158,5 @@ def _print_curves(curves: Sequence[Curve], tables: Sequence[Proposal], console: 
             one.cells(),
             one.sentences(),
         )
-    # Times without a speed-up are printed only where there is nothing else.
-    shown = [curve for curve in curves if curve.scales or curve.projected] or curves
-    for titles, group in by_title(curve for curve in shown if not curve.file).items():
+    for titles, group in by_title(curve for curve in _that_scale(curves) if not curve.file).items():
         show(*titles, cells(group, brief=True), notes(group))

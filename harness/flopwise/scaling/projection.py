@@ -8,9 +8,10 @@ from flopwise.base.groups import grouped
 from flopwise.base.units import si
 from flopwise.base.words import count, listed
 from flopwise.hardware.links import INTERCONNECTS, NODE_LINKS, Fabric, Link
-from flopwise.models.depths import Depths
+from flopwise.models.depths import Depths, plain_of
 from flopwise.models.estimates import MEASURED, Estimate, Estimator
 from flopwise.models.kernels import model_of
+from flopwise.models.kernels.halo import depth_of
 from flopwise.models.load import TooManyRanksError
 from flopwise.models.ranks import predict
 from flopwise.models.sizes import at_size, extent_of, is_same_problem, parse_size
@@ -88,10 +89,11 @@ def projected_curves(
     if cluster.size and len(kernels := sorted({one.kernel for one in strong})) > 1:
         raise InputError(f"--size is that of one kernel: give --kernel {listed(kernels, 'or')}")
     cards = Estimator((), memories)
-    weak = [] if cluster.size else weak
-    return [_curve(one, timings, cluster, cards, weak=False) for one in strong] + [
-        _curve(one, timings, cluster, cards, weak=True) for one in weak
-    ]
+    curves = [_curve(one, timings, cluster, cards, weak=False) for one in strong]
+    if cluster.size:
+        # A case's timed sizes all lead to the same curve.
+        return list({(c.machine, c.device, c.name): c for c in curves}.values())
+    return curves + [_curve(one, timings, cluster, cards, weak=True) for one in weak]
 
 
 def _resized(one: Measurement, timings: Rows, size: str) -> Measurement:
@@ -184,18 +186,27 @@ def _curve(
     timed: Measurement, timings: Rows, cluster: Cluster, cards: Estimator, *, weak: bool
 ) -> Curve:
     """It starts at the fewest devices that hold the problem."""
-    one = _resized(timed, timings, cluster.size) if cluster.size and not weak else timed
-    sizes, depths = sizes_of(timed, timings), Depths(timed, timings)
+
+    def sized(row: Measurement) -> Measurement:
+        return _resized(row, timings, cluster.size) if cluster.size and not weak else row
+
+    # Every depth starts from the plain step, so that it has one time in whichever curve it shows.
+    plain = plain_of(timed, timings)
+    one, basis = sized(timed), sized(plain)
+    sizes, depths = sizes_of(plain, timings), Depths(plain, timings)
     fabric, description = _fabric(one, timings, cluster)
     points: list[CurvePoint] = []
     limits = [] if model_of(one).knows_traffic else ["no model of what this kernel sends"]
     most = cluster.project or _USUAL_MOST
     for ranks in doubling(most):
         try:
-            step = predict(one, ranks, fabric, weak=weak, sizes=sizes)
+            step = predict(basis, ranks, fabric, weak=weak, sizes=sizes)
         except TooManyRanksError as reason:
             limits.append(f"stops before {ranks}: {reason}")
             break
+        by_depth = depths.steps(basis, ranks, fabric, step.memory_bytes, weak=weak)
+        if plain is not timed:
+            step = by_depth.get(depth_of(one)) or predict(one, ranks, fabric, weak=weak)
         held = replace(one, values={**one.values, RANK_MEMORY_BYTES.name: step.memory_bytes})
         if one is not timed and not points and not cards.fits(one.device, held):
             continue
@@ -214,8 +225,9 @@ def _curve(
             communication_share=step.communication_share,
             memory_bytes=step.memory_bytes,
         )
-        if best := depths.best(one, ranks, fabric, step.memory_bytes, weak=weak):
-            point = replace(point, best_depth=best[0], best_depth_seconds=best[1])
+        if by_depth:
+            depth, best = min(by_depth.items(), key=lambda each: each[1].seconds)
+            point = replace(point, best_depth=depth, best_depth_seconds=best.seconds)
         if not (first and first.seconds):
             points.append(point.with_speedup(1, 1, 1))
             continue

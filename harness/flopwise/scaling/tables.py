@@ -50,6 +50,11 @@ def notes(group: Sequence[Curve]) -> list[str]:
     """What is to be said below the table of these curves."""
     names = collected((c.limit, one_line(c.name, _LONGEST_NAME)) for c in group if c.limit)
     limits = [one_line(f"{listed(some)}: {limit}.") for limit, some in names.items()]
+    if any(point.best_depth for curve in group for point in curve.points):
+        limits.append(
+            "Best depth: the steps for each exchange (1 is plain), and a step's time then. Within "
+            "10% is a tie. --filter depth:4 gives that depth's own curve and range."
+        )
     return limits + ([str(check)] if (check := ModelCheck.of(group)) else [])
 
 

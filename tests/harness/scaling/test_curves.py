@@ -329,6 +329,27 @@ def test_the_best_depth_grows_with_the_latency(deep):
     assert rows[0][headings.index("Best depth")] == "2: 1 ms"
 
 
+def test_a_depth_has_one_time_in_its_own_curve_and_as_the_best(h100_file):
+    timings, cluster = timings_of(read_named([h100_file])), Cluster(size="2048", project=4096)
+    (plain,) = projected_curves(timings, Choice(filter="halo/512/fp32/gpu/ranks:1$"), cluster)
+    best = {point.best_depth for point in plain.points}
+    assert best >= {4, 8}
+    for depth in best - {1}:
+        # The filter takes in two timed sizes.
+        (own,) = projected_curves(timings, Choice(filter=f"fp32/gpu.*1/depth:{depth}"), cluster)
+        for point, deep in zip(plain.points, own.points, strict=True):
+            assert (deep.seconds == point.best_depth_seconds) == (point.best_depth == depth)
+
+
+def test_the_page_of_a_projection_explains_the_depth_and_has_no_other_times(
+    h100_file, flopwise, tmp_path
+):
+    flopwise("scale", h100_file, "--kernel=halo", "--precision=fp32", "--size=2048", "-o", tmp_path)
+    page = (tmp_path / "index.html").read_text()
+    assert "Best depth: the steps for each exchange" in page
+    assert "without a speed-up" not in page
+
+
 def test_the_gains_of_depths_are_not_carried_across_the_size_of_the_cache(deep):
     def curve(rows):
         rows = [replace(row, cache_bytes=20e6) for row in rows]  # 128³ doubles take 50 MB.
