@@ -297,3 +297,19 @@ def test_a_kernels_model_says_what_fp32_loses(h100_rows):
     finding = answers(h100_rows)["precision"].finding
     assert "of the gain (noise level) in avalanche" in finding
     assert "1.6×10⁻⁵ of the forces in pme" in finding
+
+
+def test_the_gain_of_the_best_depth_is_stated_for_a_grid_beyond_the_cache(exact):
+    def halo(case, seconds, **fields):
+        return replace(exact(f"halo/{case}", 1 / seconds, device="Dear", **fields), seconds=seconds)
+
+    rows = [
+        halo("512/fp32/gpu/ranks:1", 6.0),
+        halo("512/fp32/gpu/ranks:1/depth:4", 2.0),
+        halo("512/fp32/gpu/ranks:1/depth:8", 3.0),
+        halo("512/fp64/gpu/ranks:1/depth:4", 1.0),
+        halo("128/fp32/gpu/ranks:1", 6.0, fits_in_cache=True),
+        halo("128/fp32/gpu/ranks:1/depth:2", 1.0),
+    ]
+    (remark,) = questions.details.section(ReportData(rows, ReportContext())).remarks
+    assert remark.endswith("the halo on Dear is 3.0 times as fast in FP32 (depth 4).")

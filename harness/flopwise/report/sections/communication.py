@@ -22,8 +22,9 @@ _MOST_DEVICES = 10
 def section(data: ReportData) -> Section:
     shared = any(row.shares_gpu for row in data.rows)
     remark = (
-        "Ranks that share a GPU show only what a transport costs in software. No byte crosses a "
-        "link, so that is not multi-GPU scaling. Without MPS they also wait for turns on the card."
+        "Ranks that share a GPU are not multi-GPU scaling. Only `staged` crosses a link, the "
+        "card's PCIe, and the others show their cost in software. Without MPS the ranks also wait "
+        "for turns on the card, which lengthens every message."
     )
     return Section(
         anchor="communication",
