@@ -79,9 +79,10 @@ def _links(offer: Offer, market: Market) -> Iterator[str]:
         yield f"The cards talk over {name}{lack}. Sharing the job {cost}."
         if link.staged:
             yield (
-                f"Such copies are taken to reach {link.bytes_per_second / 1e9:.0f} GB/s, after "
-                "published figures. The range reaches down to the slowest of those, "
-                f"{link.least_bytes_per_second / 1e9:g} GB/s."
+                f"Such copies are taken to reach {link.bytes_per_second / 1e9:.0f} GB/s, the share "
+                "of the slot's rate that pairs of RTX 5090s reached. Pairs of RTX 4090s have "
+                "reached only 6 to 12 GB/s, so the range goes down to "
+                f"{link.least_bytes_per_second / 1e9:g} GB/s. flopwise has not run on two GPUs."
             )
     if separate and (one := offer.one_card) and one.shared and one.shared.rate:
         gain = times(offer.shared.rate / one.shared.rate)
