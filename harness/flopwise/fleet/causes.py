@@ -57,10 +57,8 @@ def cause_of(gpu: FleetGpu, peers: Sequence[FleetGpu], cases: Sequence[str]) -> 
     at = f", and the clock is {clock}" * bool(clock)
     if limit := setting("power_limit_watts", " W"):
         return Cause("power limit", f"it is set to {limit}{at}")
-    # Healthy cards reach their power limit too, so only what most peers lack counts.
-    usual = Counter(reason for row in others for reason in _reasons(row))
     own = {reason for row in rows for reason in _reasons(row)}
-    unusual = sorted(reason for reason in own if 2 * usual[reason] < len(others))
+    unusual = sorted({reason for case in cases for reason in _unusual_reasons(gpu, peers, case)})
     if others_than_power := [reason for reason in unusual if reason != _POWER_CAP]:
         return Cause("throttling", f"the driver reports {listed(others_than_power)}{at}")
     if _POWER_CAP in own and (unusual or clock):
@@ -75,6 +73,13 @@ def cause_of(gpu: FleetGpu, peers: Sequence[FleetGpu], cases: Sequence[str]) -> 
     if not any(row[GPU_CLOCK_MHZ] for row in rows):
         return Cause(UNKNOWN, "its file has no clock readings")
     return Cause(UNKNOWN, "its clocks are normal, so look for another program on the card")
+
+
+def _unusual_reasons(gpu: FleetGpu, peers: Sequence[FleetGpu], case: str) -> list[str]:
+    """Healthy cards reach their power limit in some cases, so only what most peers lack counts."""
+    others = [peer.rows[case] for peer in peers if case in peer.rows]
+    usual = Counter(reason for row in others for reason in _reasons(row))
+    return [reason for reason in _reasons(gpu.rows[case]) if 2 * usual[reason] < len(others)]
 
 
 def _reasons(row: Measurement) -> list[str]:
