@@ -87,7 +87,7 @@ Channels::Channels(const BoxLayout& layout, const Communicator& ranks, const Com
     const std::uint64_t token = std::uniform_int_distribution<std::uint64_t>()(random);
     if (header) header->token = token;
     shared = shared && header;
-    mine.push_back({ranks.rank(), parcel, segment, token});
+    mine.push_back({ranks.rank(), {parcel.peer, parcel.tag, parcel.bytes}, segment, token});
     outgoing.emplace_back(parcel, header);
   }
   const std::vector<Offer> offers = node.concatenate(std::span<const Offer>(mine));
