@@ -20,7 +20,8 @@ def _kind(row: Measurement) -> tuple[object, ...]:
 
 def _by_depth(one: Measurement, rows: Rows) -> dict[str, dict[int, Measurement]]:
     """The rows that differ from `one` only in size and depth: by workload, and then by depth."""
-    alike = [row for row in rows if _kind(row) == _kind(one) and comparable(row, one)]
+    kind = _kind(one)
+    alike = [row for row in rows if _kind(row) == kind and comparable(row, one)]
     by_size = grouped(alike, lambda row: row.workload)
     return {workload: {depth_of(row): row for row in same} for workload, same in by_size.items()}
 

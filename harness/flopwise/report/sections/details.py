@@ -23,7 +23,8 @@ def task_runtime(data: ReportData) -> Section:
 def _gains_of_depth(data: ReportData) -> list[str]:
     """Beyond the cache, on one rank. CPUs are named only where no GPU has such rows."""
     deep = [row for row in data.rows if list(row.options) == [DEPTH_OPTION] and row.ranks == 1]
-    pairs = [(row, plain_of(row, data.rows)) for row in deep if drawable(row)]
+    beside = grouped(data.rows, lambda row: (row.machine, row.kernel))
+    pairs = [(row, plain_of(row, beside[row.machine, row.kernel])) for row in deep if drawable(row)]
     pairs = [(row, plain) for row, plain in pairs if plain is not row and not plain.fits_in_cache]
     pairs = [pair for pair in pairs if pair[0].backend == "gpu"] or pairs
     largest = max((row.extent for row, _ in pairs), default=0)
