@@ -192,7 +192,8 @@ def _curve(
 
     # Every depth starts from the plain step, so that it has one time in whichever curve it shows.
     plain = plain_of(timed, timings)
-    one, basis = sized(timed), sized(plain)
+    one = sized(timed)
+    basis = one if plain is timed else sized(plain)
     sizes, depths = sizes_of(plain, timings), Depths(plain, timings)
     fabric, description = _fabric(one, timings, cluster)
     points: list[CurvePoint] = []
