@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <stdexcept>
 #include <vector>
 
 #include "comm/transport.hpp"
@@ -13,6 +14,26 @@ struct Parcel : Message {
   std::size_t index = 0;  // Among the pattern's sends or receives.
   std::size_t offset = 0;
 };
+
+// One end of a message, as its owner tells the other ranks.
+struct End {
+  int owner;
+  bool sends;
+  Parcel parcel;
+};
+
+// `Told` is an End, with whatever else a transport's peers need to know.
+template <class Told>
+const Told& other_end(const End& end, const std::vector<Told>& all) {
+  for (const Told& other : all) {
+    if (other.owner == end.parcel.peer && other.parcel.peer == end.owner &&
+        other.sends != end.sends && other.parcel.tag == end.parcel.tag &&
+        other.parcel.bytes == end.parcel.bytes) {
+      return other;
+    }
+  }
+  throw std::logic_error("a message has no counterpart on its peer");
+}
 
 struct BoxLayout {
   // Throws std::logic_error unless the messages that `rank` sends itself pair up.

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <atomic>
 #include <random>
-#include <stdexcept>
 #include <utility>
 
 #include "core/portable.hpp"
@@ -26,9 +25,7 @@ namespace {
 using Header = Channel::Header;
 
 // What a sender tells the node.
-struct Offer {
-  int sender;
-  Message message;
+struct Offer : End {
   int segment;
   // In another container, the same number may be some other segment's.
   std::uint64_t token;
@@ -87,19 +84,16 @@ Channels::Channels(const BoxLayout& layout, const Communicator& ranks, const Com
     const std::uint64_t token = std::uniform_int_distribution<std::uint64_t>()(random);
     if (header) header->token = token;
     shared = shared && header;
-    mine.push_back({ranks.rank(), {parcel.peer, parcel.tag, parcel.bytes}, segment, token});
+    mine.push_back({{ranks.rank(), true, parcel}, segment, token});
     outgoing.emplace_back(parcel, header);
   }
   const std::vector<Offer> offers = node.concatenate(std::span<const Offer>(mine));
   for (const Parcel& parcel : layout.incoming) {
     if (!is_near(parcel)) continue;
-    const auto offer = std::ranges::find_if(offers, [&](const Offer& each) {
-      return each.sender == parcel.peer && each.message.peer == ranks.rank() &&
-             each.message.tag == parcel.tag && each.message.bytes == parcel.bytes;
-    });
-    if (offer == offers.end()) throw std::logic_error("a message has no counterpart on its peer");
-    const std::shared_ptr<Header> header = attach(offer->segment);
-    shared = shared && header && header->token == offer->token;
+    const End end{ranks.rank(), false, parcel};
+    const Offer& offer = other_end(end, offers);
+    const std::shared_ptr<Header> header = attach(offer.segment);
+    shared = shared && header && header->token == offer.token;
     incoming.emplace_back(parcel, header);
   }
   shared = node.all(shared);

@@ -59,11 +59,7 @@ class FlagScript {
   std::vector<CUstreamBatchMemOpParams> steps_;
 };
 
-// One end of a message, as its owner tells the other ranks.
-struct End {
-  int owner;
-  bool sends;
-  Parcel parcel;
+struct FlaggedEnd : End {
   std::size_t flag_offset;
 };
 
@@ -71,12 +67,12 @@ class IpcExchange : public Exchange {
  public:
   IpcExchange(const Pattern& pattern, const Communicator& ranks) : ranks_(ranks) {
     const BoxLayout layout(pattern, ranks.rank());
-    std::vector<End> mine;
+    std::vector<FlaggedEnd> mine;
     std::size_t bytes = layout.inbox_bytes;
     // Receives first: open() must raise the peers' flags before it waits for its own.
     for (const bool sends : {false, true}) {
       for (const Parcel& parcel : sends ? layout.outgoing : layout.incoming) {
-        mine.push_back({ranks.rank(), sends, parcel, bytes});
+        mine.push_back({{ranks.rank(), sends, parcel}, bytes});
         bytes += kFlagBytes;
       }
     }
@@ -89,8 +85,8 @@ class IpcExchange : public Exchange {
     for (const std::size_t offset : layout.outbox_offsets) {
       outboxes_.push_back(own(std::min(offset, layout.inbox_bytes)));
     }
-    const std::vector<End> all = ranks.concatenate(std::span<const End>(mine));
-    for (const End& end : mine) connect(end, other_end(end, all));
+    const std::vector<FlaggedEnd> all = ranks.concatenate(std::span<const FlaggedEnd>(mine));
+    for (const FlaggedEnd& end : mine) connect(end, other_end(end, all));
   }
 
   ~IpcExchange() override {
@@ -111,12 +107,12 @@ class IpcExchange : public Exchange {
 
   std::byte* own(std::size_t offset) const { return memory_.data() + offset; }
 
-  void map_peers(const std::vector<End>& mine) {
+  void map_peers(const std::vector<FlaggedEnd>& mine) {
     cudaIpcMemHandle_t handle{};
     cudaError_t status = cudaIpcGetMemHandle(&handle, memory_.data());
     const std::vector<cudaIpcMemHandle_t> handles = ranks_.gather_all(handle);
     refuse_on(status, "cannot share its memory");
-    for (const End& end : mine) {
+    for (const FlaggedEnd& end : mine) {
       if (status != cudaSuccess || peers_.contains(end.parcel.peer)) continue;
       void* mapped = nullptr;
       status =
@@ -137,18 +133,7 @@ class IpcExchange : public Exchange {
     if (!reason.empty()) throw Unavailable(reason);
   }
 
-  static const End& other_end(const End& end, const std::vector<End>& all) {
-    for (const End& other : all) {
-      if (other.owner == end.parcel.peer && other.parcel.peer == end.owner &&
-          other.sends != end.sends && other.parcel.tag == end.parcel.tag &&
-          other.parcel.bytes == end.parcel.bytes) {
-        return other;
-      }
-    }
-    throw std::logic_error("a message has no counterpart on its peer");
-  }
-
-  void connect(const End& end, const End& other) {
+  void connect(const FlaggedEnd& end, const FlaggedEnd& other) {
     std::byte* const peer = peers_.at(other.owner).get();
     if (end.sends) {
       outboxes_[end.parcel.index] = peer + other.parcel.offset;

@@ -60,7 +60,8 @@ class StagedExchange : public BoxedExchange<DeviceBuffer<std::byte>> {
   std::string detour() const {
     if (!channels_.shared)
       return "a node's ranks cannot share System V memory, so MPI carries their messages";
-    return all_pinned_ ? "" : "the driver does not pin the memory that a node's ranks share";
+    const bool all_pinned = pinned_.size() == channels_.outgoing.size() + channels_.incoming.size();
+    return all_pinned ? "" : "the driver does not pin the memory that a node's ranks share";
   }
 
   void start(StreamHandle stream) override {
@@ -118,7 +119,6 @@ class StagedExchange : public BoxedExchange<DeviceBuffer<std::byte>> {
       pinned_.emplace_back(memory.data());
     } else {
       cudaGetLastError();
-      all_pinned_ = false;
     }
   }
 
@@ -142,7 +142,6 @@ class StagedExchange : public BoxedExchange<DeviceBuffer<std::byte>> {
 
   Communicator ranks_;
   Channels channels_;
-  bool all_pinned_ = true;
   std::vector<CudaOwner<std::byte*, cudaHostUnregister>> pinned_;
   Mailbag bag_;
   PinnedBuffer<std::byte> staging_;  // The bag's.
